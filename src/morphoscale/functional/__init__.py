@@ -1,0 +1,24 @@
+"""The operators as plain functions."""
+
+from morphoscale.functional.correlation import scale_correlation
+from morphoscale.functional.gaussian import discrete_gaussian
+from morphoscale.functional.morphology import (
+    quadratic_closing,
+    quadratic_dilation,
+    quadratic_erosion,
+    quadratic_opening,
+)
+from morphoscale.functional.pooling import Provenance, max_unpool2d, morph_pool2d, morph_unpool2d
+
+__all__ = [
+    "Provenance",
+    "discrete_gaussian",
+    "max_unpool2d",
+    "morph_pool2d",
+    "morph_unpool2d",
+    "quadratic_closing",
+    "quadratic_dilation",
+    "quadratic_erosion",
+    "quadratic_opening",
+    "scale_correlation",
+]

@@ -1,0 +1,9 @@
+"""Networks. Each takes images (B,C,H,W) in about [0, 1] and returns logits."""
+
+from morphoscale.models.baselines import UNet, cnn
+from morphoscale.models.classifier import ScaleClassifier
+from morphoscale.models.down_up import DownUp
+from morphoscale.models.network import DenseNetwork, Network
+from morphoscale.models.segmenter import ScaleSegmenter
+
+__all__ = ["DenseNetwork", "DownUp", "Network", "ScaleClassifier", "ScaleSegmenter", "UNet", "cnn"]

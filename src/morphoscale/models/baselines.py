@@ -1,0 +1,45 @@
+"""Networks that know nothing of scale."""
+
+from functools import partial
+
+from torch import nn
+
+from morphoscale.functional.checks import check_counts
+from morphoscale.models.classifier import ScaleClassifier
+from morphoscale.models.network import DenseNetwork, Network, block
+from morphoscale.models.segmenter import ScaleSegmenter
+from morphoscale.nn import (
+    BilinearUnpool2d,
+    FlatStructure,
+    Hourglass,
+    IdentityLifting,
+    MorphPool2d,
+    ScaleCorrelation,
+    ScaleSequential,
+)
+
+
+def cnn(in_channels: int, num_classes: int, per_pixel: bool) -> Network:
+    """The paper's segmenter (`per_pixel`) or classifier on the image alone: the same filters."""
+    network = ScaleSegmenter if per_pixel else ScaleClassifier
+    return network(in_channels, num_classes, IdentityLifting(levels=1))
+
+
+class UNet(DenseNetwork):
+    """A U-Net with batch normalisation, zero padding, 2×2 max pooling and bilinear upsampling."""
+
+    def __init__(
+        self, in_channels: int = 1, num_classes: int = 3, width: int = 16, poolings: int = 3
+    ) -> None:
+        check_counts(width=width, poolings=poolings)
+        pool = partial(MorphPool2d, kernel_size=2, structure=FlatStructure)
+        wide = width * 2**poolings
+        layers: list[nn.Module] = [*block(wide // 2, wide), *block(wide, wide // 2)]
+        for depth in reversed(range(poolings)):
+            wide = width * 2**depth
+            inputs, outputs = (wide // 2, wide // 2) if depth else (in_channels, wide)
+            middle = Hourglass(pool(wide), ScaleSequential(*layers), BilinearUnpool2d(wide), True)
+            down = [*block(inputs, wide), *block(wide, wide)]
+            layers = [*down, middle, *block(2 * wide, wide), *block(wide, outputs)]
+        layers.append(ScaleCorrelation(width, num_classes, kernel_size=1))
+        super().__init__(IdentityLifting(levels=1), layers)

@@ -1,0 +1,56 @@
+"""The scale-invariant classifier of Sangalli et al."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from morphoscale.models.network import Network, Sampling, block
+from morphoscale.nn import DilationLifting, Lifting, Reduction, ScalePool, StridedPool2d
+
+
+class ScaleClassifier(Network):
+    """Lifting, 3×3 blocks, a maximum over positions, a reduction over levels, a dense layer.
+
+    (B,C,H,W) becomes (B,classes). The defaults are the paper's. Every second block halves the
+    resolution: by its own stride (`StridedPool2d`), by the given `pooling`, or not at all (None).
+
+    >>> ScaleClassifier()(torch.rand(2, 1, 40, 40)).shape
+    torch.Size([2, 10])
+    """
+
+    def __init__(
+        self,
+        in_channels: int = 1,
+        num_classes: int = 10,
+        lifting: Lifting | None = None,
+        pooling: Sampling | None = StridedPool2d,
+        reduction: Reduction | None = None,
+        widths: Sequence[int] = (16, 16, 32, 32, 64),
+        scale_size: int = 1,
+    ) -> None:
+        lifting = lifting or DilationLifting()
+        inputs = [in_channels * lifting.channels_per_input, *widths]
+        layers: list[nn.Module] = []
+        for index, width in enumerate(widths):
+            pool = pooling(width) if pooling and index % 2 else None
+            strided = isinstance(pool, StridedPool2d)
+            layers += block(inputs[index], width, 2 if strided else 1, scale_size)
+            if pool and not strided:
+                layers.append(ScalePool(pool))
+        super().__init__(lifting, layers, reduction)
+        self.dense = nn.Linear(widths[-1], num_classes)
+
+    def features(self, image: Tensor) -> Tensor:
+        """The pooled features (B,widths[-1]) that the dense layer reads."""
+        return self.reduction(torch.stack([_peak(level) for level in self.levels(image)], 2))
+
+    def forward(self, image: Tensor) -> Tensor:
+        return self.dense(self.features(image))
+
+
+def _peak(x: Tensor) -> Tensor:
+    if x.requires_grad and not torch.compiler.is_exporting():
+        return F.max_pool2d(x, list(x.shape[2:])).flatten(1)  # a much cheaper backward pass
+    return x.amax((2, 3))

@@ -1,0 +1,52 @@
+"""The locally scale-invariant segmenter of Sangalli et al."""
+
+from functools import partial
+
+from morphoscale.models.network import DenseNetwork, Sampling, block
+from morphoscale.nn import (
+    DilationLifting,
+    Hourglass,
+    Lifting,
+    Reduction,
+    ScaleCorrelation,
+    ScaleSequential,
+)
+
+
+class ScaleSegmenter(DenseNetwork):
+    """Lifting, six 3×3 scale cross-correlations, and a reduction over levels.
+
+    The defaults are the paper's. With `pooling` and `unpooling`, the four middle layers run at
+    ½, ¼, ½ and full resolution; `skip` connections then make it a scale-equivariant U-Net.
+
+    >>> import torch
+    >>> ScaleSegmenter()(torch.rand(2, 1, 40, 40)).shape
+    torch.Size([2, 3, 40, 40])
+    """
+
+    def __init__(
+        self,
+        in_channels: int = 1,
+        num_classes: int = 3,
+        lifting: Lifting | None = None,
+        pooling: Sampling | None = None,
+        unpooling: Sampling | None = None,
+        reduction: Reduction | None = None,
+        width: int = 16,
+        scale_size: int = 1,
+        skip: bool = False,
+    ) -> None:
+        lifting = lifting or DilationLifting()
+        stage = partial(block, out_channels=width, scale_size=scale_size)
+        layers = stage(in_channels * lifting.channels_per_input)
+        if pooling and unpooling:
+            joined = 2 * width if skip else width
+            inner = Hourglass(pooling(width), ScaleSequential(*stage(width)), unpooling(width), skip)
+            middle = ScaleSequential(*stage(width), inner, *stage(joined))
+            layers += [Hourglass(pooling(width), middle, unpooling(width), skip), *stage(joined)]
+        elif pooling or unpooling or skip:
+            raise ValueError("pooling and unpooling go together, and skip needs both")
+        else:
+            layers += [layer for _ in range(4) for layer in stage(width)]
+        layers.append(ScaleCorrelation(width, num_classes, 3, scale_size))
+        super().__init__(lifting, layers, reduction)

@@ -1,0 +1,67 @@
+"""Modules: liftings, layers on a scale-space, reductions over its levels, and pooling."""
+
+from morphoscale.nn.cascades import DilationCascade, GaussianCascade
+from morphoscale.nn.hourglass import Hourglass
+from morphoscale.nn.layers import ScaleBatchNorm, ScaleCorrelation, ScaleLayer, ScalePool
+from morphoscale.nn.liftings import (
+    ClosingLifting,
+    DilationLifting,
+    ErosionLifting,
+    GaussianLifting,
+    IdentityLifting,
+    Lifting,
+    MorphologicalLifting,
+    OpeningLifting,
+    SelfDualLifting,
+    TopHatLifting,
+)
+from morphoscale.nn.pooling import (
+    BilinearUnpool2d,
+    MaxUnpool2d,
+    MorphPool2d,
+    MorphUnpool2d,
+    StridedPool2d,
+)
+from morphoscale.nn.reductions import (
+    LogSumExpReduction,
+    MaxReduction,
+    MeanReduction,
+    Reduction,
+    SoftmaxReduction,
+)
+from morphoscale.nn.sequential import ScaleSequential
+from morphoscale.nn.structures import FlatStructure, GeneralStructure, ParabolicStructure
+
+__all__ = [
+    "BilinearUnpool2d",
+    "ClosingLifting",
+    "DilationCascade",
+    "DilationLifting",
+    "ErosionLifting",
+    "FlatStructure",
+    "GaussianCascade",
+    "GaussianLifting",
+    "GeneralStructure",
+    "Hourglass",
+    "IdentityLifting",
+    "Lifting",
+    "LogSumExpReduction",
+    "MaxReduction",
+    "MaxUnpool2d",
+    "MeanReduction",
+    "MorphPool2d",
+    "MorphUnpool2d",
+    "MorphologicalLifting",
+    "OpeningLifting",
+    "ParabolicStructure",
+    "Reduction",
+    "ScaleBatchNorm",
+    "ScaleCorrelation",
+    "ScaleLayer",
+    "ScalePool",
+    "ScaleSequential",
+    "SelfDualLifting",
+    "SoftmaxReduction",
+    "StridedPool2d",
+    "TopHatLifting",
+]

@@ -1,0 +1,64 @@
+"""Liftings that are exactly equivariant on the grid."""
+
+import math
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from morphoscale import functional as MF
+from morphoscale.functional.checks import check_tensor
+from morphoscale.nn.liftings import Lifting
+from morphoscale.nn.structures import ParabolicStructure
+
+
+class Cascade(Lifting):
+    """Level 0 is the image, and level k+1 is level k filtered by a 3×3 operator B dilated by 2^k.
+
+    With `downscale` = B followed by subsampling, `lift(downscale(x))[k](p) = lift(x)[k+1](2p)`.
+    """
+
+    def __init__(self, levels: int = 5, subsample: bool = False) -> None:
+        if not isinstance(levels, int):
+            raise ValueError(f"a cascade has one level per octave; give their number, not {levels}")
+        super().__init__(levels, subsample)
+
+    def step(self, image: Tensor, stride: int, dilation: int) -> Tensor:
+        """B."""
+        raise NotImplementedError
+
+    def lift(self, image: Tensor) -> list[Tensor]:
+        check_tensor(image, "BCHW", "image")
+        levels = [image]
+        for dilation in self.dilations[:-1]:
+            levels.append(self.step(levels[-1], 2 if self.subsample else 1, dilation))
+        return levels
+
+    def downscale(self, image: Tensor) -> Tensor:
+        return self.step(image, 2, 1)
+
+    def radius(self, t: float, contrast: float) -> int:
+        return round(math.sqrt(16 * t)) - 1
+
+
+class GaussianCascade(Cascade):
+    """B is the binomial filter [1, 2, 1] / 4 along each axis, with zeros outside the image."""
+
+    def step(self, image: Tensor, stride: int, dilation: int) -> Tensor:
+        x = F.pad(image, (dilation,) * 4)
+        for length in image.shape[2:]:
+            before, centre, after = (
+                x[:, :, start : start + length : stride] for start in (0, dilation, 2 * dilation)
+            )
+            x = ((before + after) / 4 + centre / 2).transpose(2, 3)
+        return x
+
+
+class DilationCascade(Cascade):
+    """B is a 3×3 parabolic dilation with a learned t, so `downscale` is parabolic MorphPool."""
+
+    def __init__(self, levels: int = 5, subsample: bool = False, t: float = 0.5) -> None:
+        super().__init__(levels, subsample)
+        self.structure = ParabolicStructure(1, 3, t)
+
+    def step(self, image: Tensor, stride: int, dilation: int) -> Tensor:
+        return MF.morph_pool2d(image, self.structure(), stride, dilation)[0]

@@ -1,0 +1,179 @@
+"""Liftings: from an image (B,C,H,W) to its scale-space (B,C,S,H,W)."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
+import torch
+from torch import Tensor, nn
+
+from morphoscale import functional as MF
+from morphoscale.functional.checks import check_counts, check_positive, check_tensor
+from morphoscale.functional.gaussian import gaussian_radius
+from morphoscale.functional.levels import resample, stack_levels
+
+
+class Lifting(nn.Module):
+    """The level of spacing d is the image filtered to the time `t = d² / 16`.
+
+    `levels=5` gives the octaves d = 1, 2, 4, 8, 16; a list gives any spacings, such as
+    `[1, 2, 3, 4, 6, 8]`. Later layers dilate their filters by d. With `subsample`, a level keeps
+    only every d-th pixel instead, which costs 1/d² as much and allows d in quarters, such as 1.5.
+    Such levels differ in size, so they come from `lift` and not from `forward`.
+
+    A subclass defines `filter` and `radius`.
+    """
+
+    channels_per_input = 1
+
+    def __init__(self, levels: int | Sequence[float] = 5, subsample: bool = False) -> None:
+        super().__init__()
+        if not isinstance(levels, Sequence):
+            check_counts(levels=levels)
+            levels = [2**k for k in range(levels)]
+        unit = 0.25 if subsample else 1
+        if not levels or list(levels) != sorted(set(levels)) or any(d <= 0 or d % unit for d in levels):
+            raise ValueError(f"levels must be rising positive multiples of {unit}, not {levels}")
+        self.subsample = subsample
+        self.spacings = [float(d) for d in levels]
+        self.dilations = [1 if subsample else int(d) for d in levels]
+
+    def forward(self, image: Tensor) -> Tensor:
+        if self.subsample:
+            raise ValueError("subsampled levels differ in size; call .lift(image) for the list")
+        return stack_levels(self.lift(image))
+
+    def lift(self, image: Tensor) -> list[Tensor]:
+        """The levels, finest first."""
+        check_tensor(image, "BCHW", "image")
+        if self.subsample:
+            return [self.sample(image, d**2 / 16, Fraction(d)) for d in self.spacings]
+        return [self.filter(image, d**2 / 16) for d in self.spacings]
+
+    def sample(self, image: Tensor, t: float, step: Fraction) -> Tensor:
+        return resample(self.filter(image, t), step)
+
+    def filter(self, image: Tensor, t: float) -> Tensor:
+        raise NotImplementedError
+
+    def radius(self, t: float, contrast: float) -> int:
+        """How far `filter` looks in an image whose values span `contrast`."""
+        raise NotImplementedError
+
+    def downscale(self, image: Tensor) -> Tensor:
+        """The action on images that a shift of one octave stands for."""
+        return image[:, :, ::2, ::2]
+
+    def extra_repr(self) -> str:
+        return f"levels={self.spacings}, subsample={self.subsample}"
+
+
+class IdentityLifting(Lifting):
+    """Every level is the image itself."""
+
+    def filter(self, image: Tensor, t: float) -> Tensor:
+        return image
+
+    def radius(self, t: float, contrast: float) -> int:
+        return 0
+
+
+class GaussianLifting(Lifting):
+    """`discrete_gaussian` with variance t."""
+
+    def filter(self, image: Tensor, t: float) -> Tensor:
+        return MF.discrete_gaussian(image, t)
+
+    def sample(self, image: Tensor, t: float, step: Fraction) -> Tensor:
+        if step.denominator == 1:
+            return MF.discrete_gaussian(image, t, step.numerator)
+        return super().sample(image, t, step)
+
+    def radius(self, t: float, contrast: float) -> int:
+        return gaussian_radius(t)
+
+
+class MorphologicalLifting(Lifting):
+    """A quadratic operator at the time c·t, with c > 0 learned through its logarithm.
+
+    c suits images in about [0, 1]: multiplying the image by a acts like multiplying c by a.
+    `channels` > 1 learns one c for each channel.
+    """
+
+    passes = 1
+
+    def __init__(
+        self,
+        levels: int | Sequence[float] = 5,
+        subsample: bool = False,
+        c: float = 2.0,
+        channels: int = 1,
+    ) -> None:
+        super().__init__(levels, subsample)
+        check_positive(c=c)
+        self.log_c = nn.Parameter(torch.full((channels,), math.log(c)))
+
+    @property
+    def c(self) -> Tensor:
+        return self.log_c.exp()
+
+    def radius(self, t: float, contrast: float) -> int:
+        return self.passes * math.ceil(math.sqrt(4 * t * self.c.max().item() * contrast))
+
+
+class DilationLifting(MorphologicalLifting):
+    """`quadratic_dilation`: bright objects grow with the level.
+
+    >>> DilationLifting(levels=4)(torch.rand(2, 3, 32, 32)).shape
+    torch.Size([2, 3, 4, 32, 32])
+    """
+
+    def filter(self, image: Tensor, t: float) -> Tensor:
+        return MF.quadratic_dilation(image, self.c * t)
+
+
+class ErosionLifting(MorphologicalLifting):
+    """`quadratic_erosion`: dark objects grow with the level."""
+
+    def filter(self, image: Tensor, t: float) -> Tensor:
+        return MF.quadratic_erosion(image, self.c * t)
+
+
+class ClosingLifting(MorphologicalLifting):
+    """`quadratic_closing`: dark details vanish with the level."""
+
+    passes = 2
+
+    def filter(self, image: Tensor, t: float) -> Tensor:
+        return MF.quadratic_closing(image, self.c * t)
+
+
+class OpeningLifting(MorphologicalLifting):
+    """`quadratic_opening`: bright details vanish with the level."""
+
+    passes = 2
+
+    def filter(self, image: Tensor, t: float) -> Tensor:
+        return MF.quadratic_opening(image, self.c * t)
+
+
+class TopHatLifting(MorphologicalLifting):
+    """The white top-hat `x − opening(x)` and the black one `closing(x) − x`: 2C channels.
+
+    A level holds the bright and the dark details smaller than its scale, whatever the background.
+    """
+
+    passes = 2
+    channels_per_input = 2
+
+    def filter(self, image: Tensor, t: float) -> Tensor:
+        opened, closed = (f(image, self.c * t) for f in (MF.quadratic_opening, MF.quadratic_closing))
+        return torch.cat([image - opened, closed - image], 1)
+
+
+class SelfDualLifting(MorphologicalLifting):
+    """`(dilation + erosion) / 2`. Negating the image negates it, so it favours no polarity."""
+
+    def filter(self, image: Tensor, t: float) -> Tensor:
+        grown, shrunk = (f(image, self.c * t) for f in (MF.quadratic_dilation, MF.quadratic_erosion))
+        return (grown + shrunk) / 2

@@ -1,0 +1,102 @@
+"""Halving and restoring the resolution of (B,C,H,W) images.
+
+Every pooling module is built from a number of channels and returns `(y, provenance)`; every
+unpooling module takes both back. `kernel_size` tells how far a module looks.
+"""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from morphoscale import functional as MF
+from morphoscale.functional import Provenance
+from morphoscale.nn.structures import GeneralStructure
+
+Structure = Callable[[int, int], nn.Module]
+
+
+class MorphPool2d(nn.Module):
+    """`morph_pool2d` with a structuring function of its own; replaces `torch.nn.MaxPool2d`.
+
+    >>> pool, unpool = MorphPool2d(8), MorphUnpool2d(8)
+    >>> y, provenance = pool(torch.rand(1, 8, 15, 20))
+    >>> y.shape, unpool(y, provenance).shape
+    (torch.Size([1, 8, 8, 10]), torch.Size([1, 8, 15, 20]))
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        kernel_size: int = 3,
+        stride: int = 2,
+        structure: Structure = GeneralStructure,
+    ) -> None:
+        super().__init__()
+        self.kernel_size, self.stride = kernel_size, stride
+        self.structure = structure(channels, kernel_size)
+
+    def forward(self, x: Tensor, dilation: int = 1) -> tuple[Tensor, Provenance]:
+        return MF.morph_pool2d(x, self.structure(), self.stride, dilation)
+
+
+class MorphUnpool2d(nn.Module):
+    """`morph_unpool2d` with a structuring function of its own; replaces `torch.nn.MaxUnpool2d`."""
+
+    def __init__(
+        self, channels: int, kernel_size: int = 5, structure: Structure = GeneralStructure
+    ) -> None:
+        super().__init__()
+        self.kernel_size = kernel_size
+        self.structure = structure(channels, kernel_size)
+
+    def forward(self, y: Tensor, provenance: Provenance) -> Tensor:
+        return MF.morph_unpool2d(y, provenance, self.structure())
+
+
+class StridedPool2d(nn.Module):
+    """A zero-padded 3×3 convolution with stride 2. Its provenance names each window's centre."""
+
+    kernel_size, stride = 3, 2
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(channels, channels, 3)
+
+    def forward(self, x: Tensor, dilation: int = 1) -> tuple[Tensor, Provenance]:
+        y = F.conv2d(x, self.conv.weight, self.conv.bias, self.stride, dilation, dilation)
+        centres = y.new_zeros((), dtype=torch.uint8).expand(y.shape)
+        return y, Provenance(centres, (x.shape[2], x.shape[3]), 1, self.stride, dilation)
+
+
+class BilinearUnpool2d(nn.Module):
+    """Bilinear interpolation, then a zero-padded 3×3 convolution."""
+
+    kernel_size = 7  # the convolution, and a pooled pixel on either side
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(channels, channels, 3)
+
+    def forward(self, y: Tensor, provenance: Provenance) -> Tensor:
+        _, (height, width), _, stride, dilation = provenance
+        # A whole factor and a crop, so that an odd size does not stretch the image.
+        x = F.interpolate(y, (y.shape[2] * stride, y.shape[3] * stride), mode="bilinear")
+        x = x.narrow(2, 0, height).narrow(3, 0, width)
+        return F.conv2d(x, self.conv.weight, self.conv.bias, 1, dilation, dilation)
+
+
+class MaxUnpool2d(nn.Module):
+    """`max_unpool2d`, then a 3×3 transposed convolution to fill the zeros."""
+
+    kernel_size = 3
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(channels, channels, 3)
+
+    def forward(self, y: Tensor, provenance: Provenance) -> Tensor:
+        # At stride 1 a transposed convolution is an ordinary one with its weights laid out anew.
+        x, dilation = MF.max_unpool2d(y, provenance), provenance.dilation
+        return F.conv2d(x, self.conv.weight, self.conv.bias, 1, dilation, dilation)

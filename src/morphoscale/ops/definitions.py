@@ -1,0 +1,126 @@
+"""The ops in plain PyTorch: the oracle for the kernels, and what export and other devices run.
+
+A *tap* numbers the pixels of a k×k window in reading order. The window of output pixel p starts
+at `stride·p − dilation·((k−1)//2)`. Structuring functions arrive as (C, k, k) tables over taps.
+"""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+_OFFSETS_AT_ONCE = 16
+
+
+def parabolic_dilation(x: Tensor, curvature: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+    """`max_d x[i + d] − curvature·d²` along `dim`, and the winning d."""
+    lines = x.transpose(dim, 3)
+    length = lines.shape[3]
+    contrast = (lines.amax(3) - lines.amin(3)).amax((0, 2))
+    reach = (contrast / curvature).sqrt().nan_to_num(math.inf).max()
+    count = 2 * (reach + 1).clamp(max=length).long().item() + 1
+    # 0, −1, 1, −2, 2, …: the first maximum in this order is the tie rule.
+    order = torch.arange(count, device=x.device)
+    offsets = (order + 1) // 2 * (1 - 2 * (order % 2))
+    position = torch.arange(length, device=x.device)[:, None]
+
+    def best_among(offsets: Tensor) -> tuple[Tensor, Tensor]:
+        source = (position + offsets).clamp(0, length - 1)
+        penalty = (source - position).to(x.dtype).square() * curvature[:, None, None, None]
+        value, choice = (lines[..., source] - penalty).max(4)
+        return value, offsets[choice].int()
+
+    # An exported graph cannot loop a number of times that depends on the data.
+    first, *rest = [offsets] if torch.compiler.is_exporting() else offsets.split(_OFFSETS_AT_ONCE)
+    best, winner = best_among(first)
+    for chunk in rest:
+        value, offset = best_among(chunk)
+        winner = torch.where(_beats(value, best), offset, winner)
+        best = torch.maximum(best, value)
+    return best.transpose(dim, 3).contiguous(), winner.transpose(dim, 3).contiguous()
+
+
+def parabolic_dilation_backward(grad: Tensor, winner: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+    """Gradients of `parabolic_dilation` for x and for the curvature."""
+    position = torch.arange(grad.shape[dim], device=grad.device).view(-1, *[1] * (3 - dim))
+    grad_x = torch.zeros_like(grad).scatter_add_(dim, position + winner, grad)
+    return grad_x, -(grad * winner.to(grad.dtype).square()).sum((0, 2, 3))
+
+
+def window_dilation(x: Tensor, table: Tensor, stride: int, dilation: int) -> tuple[Tensor, Tensor]:
+    """The maximum of pixel + table over each window, and the first tap that attains it."""
+    side = table.shape[-1]
+    before, after = dilation * ((side - 1) // 2), dilation * (side // 2)
+    height, width = x.shape[2:]
+
+    def taps(image: Tensor, outside: float) -> list[Tensor]:
+        padded = F.pad(image, (before, after, before, after), value=outside)
+        starts = range(0, side * dilation, dilation)
+        return [
+            padded[:, :, top : top + height : stride, left : left + width : stride]
+            for top in starts
+            for left in starts
+        ]
+
+    pixels = taps(x.to(table.dtype), -math.inf)
+    inside = taps(torch.ones_like(x[:1, :1]), 0)
+    best = torch.full_like(pixels[0], -math.inf)
+    winner = torch.full_like(best, -1, dtype=torch.int32)
+    for tap, height_of_tap in enumerate(table.flatten(1).unbind(1)):
+        value = pixels[tap] + height_of_tap[:, None, None]
+        wins = (inside[tap] > 0) & ((winner < 0) | _beats(value, best))
+        best, winner = torch.where(wins, value, best), torch.where(wins, tap, winner)
+    return best.to(x.dtype), winner.to(torch.uint8)
+
+
+def window_dilation_backward(
+    grad: Tensor, winner: Tensor, size: list[int], side: int, stride: int, dilation: int
+) -> tuple[Tensor, Tensor]:
+    """Gradients of `window_dilation` for x and for the table."""
+    exact = grad.to(torch.promote_types(grad.dtype, torch.float32)).flatten(2)
+    grad_x = exact.new_zeros(*grad.shape[:2], size[0] * size[1])
+    grad_x.scatter_add_(2, winning_pixels(winner, size, side, stride, dilation), exact)
+    grad_table = exact.new_zeros(*grad.shape[:2], side * side)
+    grad_table.scatter_add_(2, winner.flatten(2).long(), exact)
+    return grad_x.unflatten(2, size).to(grad.dtype), grad_table.sum(0).unflatten(1, (side, side))
+
+
+def place(
+    y: Tensor, winner: Tensor, size: list[int], side: int, stride: int, dilation: int, empty: float
+) -> tuple[Tensor, Tensor]:
+    """A canvas with each value of y at its winner's pixel, and which values were kept."""
+    pixels = winning_pixels(winner, size, side, stride, dilation)
+    values = y.flatten(2)
+    count = values.shape[2]
+    shape = (*y.shape[:2], size[0] * size[1])
+    largest = values.new_full(shape, -math.inf).scatter_reduce(2, pixels, values, "amax")
+    order = torch.arange(count, device=y.device).expand_as(pixels)
+    claims = torch.where(_beats(largest.gather(2, pixels), values), count, order)
+    owner = pixels.new_full(shape, count).scatter_reduce(2, pixels, claims, "amin")
+    canvas = torch.where(owner < count, largest, empty)
+    return canvas.unflatten(2, size), (owner.gather(2, pixels) == order).reshape(y.shape)
+
+
+def place_backward(
+    grad: Tensor, winner: Tensor, kept: Tensor, side: int, stride: int, dilation: int
+) -> Tensor:
+    """The gradient of `place` for y."""
+    pixels = winning_pixels(winner, list(grad.shape[2:]), side, stride, dilation)
+    return torch.where(kept, grad.flatten(2).gather(2, pixels).reshape(kept.shape), 0)
+
+
+def winning_pixels(
+    winner: Tensor, size: list[int], side: int, stride: int, dilation: int
+) -> Tensor:
+    """Each winner's index in its flattened input plane, as (B, C, pooled pixels)."""
+    tap = winner.long()
+    rows, columns = (torch.arange(n, device=tap.device) * stride for n in tap.shape[2:])
+    rows = rows[:, None] + dilation * (tap // side - (side - 1) // 2)
+    columns = columns + dilation * (tap % side - (side - 1) // 2)
+    return (rows * size[1] + columns).flatten(2)
+
+
+def _beats(value: Tensor, best: Tensor) -> Tensor:
+    """Strictly greater, with NaN above everything."""
+    return (value > best) | (value.isnan() & ~best.isnan())

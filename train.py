@@ -1,0 +1,4 @@
+from morphoscale.commands.train import main
+
+if __name__ == "__main__":
+    main()
