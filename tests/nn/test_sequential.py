@@ -30,7 +30,7 @@ def twins(name):
         nn.init.normal_(correlation.bias)
         layers += [correlation, norm, nn.ReLU()]
     layers = layers[:-2] if name == "thin ends" else layers
-    x = torch.rand(3, widths[0], 4, 29, 38)
+    x = torch.rand(3, widths[0], 3, 11, 18)  # small, so that no unit sits on a ReLU's kink
     return ScaleSequential(*layers), nn.Sequential(*copy.deepcopy(layers)).double(), x
 
 

@@ -1,0 +1,22 @@
+"""Data sets. Each is a `Source` of training, validation and test samples."""
+
+from morphoscale.datasets.folder import Folder
+from morphoscale.datasets.mnist_large_scale import MNISTLargeScale
+from morphoscale.datasets.rgbd import NYUv2, NYUv2Half, Stanford2D3DS, SunRGBD
+from morphoscale.datasets.shapes import Shapes
+from morphoscale.datasets.source import IGNORED, Description, Sample, Samples, Source
+
+__all__ = [
+    "IGNORED",
+    "Description",
+    "Folder",
+    "MNISTLargeScale",
+    "NYUv2",
+    "NYUv2Half",
+    "Sample",
+    "Samples",
+    "Shapes",
+    "Source",
+    "Stanford2D3DS",
+    "SunRGBD",
+]

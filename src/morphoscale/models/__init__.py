@@ -4,6 +4,7 @@ from morphoscale.models.baselines import UNet, cnn
 from morphoscale.models.classifier import ScaleClassifier
 from morphoscale.models.down_up import DownUp
 from morphoscale.models.network import DenseNetwork, Network
+from morphoscale.models.predictor import Predictor
 from morphoscale.models.segmenter import ScaleSegmenter
 
-__all__ = ["DenseNetwork", "DownUp", "Network", "ScaleClassifier", "ScaleSegmenter", "UNet", "cnn"]
+__all__ = ["DenseNetwork", "DownUp", "Network", "Predictor", "ScaleClassifier", "ScaleSegmenter", "UNet", "cnn"]

@@ -89,7 +89,7 @@ def window_dilation_backward(
 def place(
     y: Tensor, winner: Tensor, size: list[int], side: int, stride: int, dilation: int, empty: float
 ) -> tuple[Tensor, Tensor]:
-    """A canvas with each value of y at its winner's pixel, and which values were kept."""
+    """A canvas with each value of y at its winner's pixel, and the tap of each pixel's owner."""
     pixels = winning_pixels(winner, size, side, stride, dilation)
     values = y.flatten(2)
     count = values.shape[2]
@@ -97,17 +97,19 @@ def place(
     largest = values.new_full(shape, -math.inf).scatter_reduce(2, pixels, values, "amax")
     order = torch.arange(count, device=y.device).expand_as(pixels)
     claims = torch.where(_beats(largest.gather(2, pixels), values), count, order)
-    owner = pixels.new_full(shape, count).scatter_reduce(2, pixels, claims, "amin")
-    canvas = torch.where(owner < count, largest, empty)
-    return canvas.unflatten(2, size), (owner.gather(2, pixels) == order).reshape(y.shape)
+    first = pixels.new_full(shape, count).scatter_reduce(2, pixels, claims, "amin")
+    canvas = torch.where(first < count, largest, empty)
+    owner = F.pad(winner.flatten(2), (0, 1)).gather(2, first)
+    return canvas.unflatten(2, size), owner.unflatten(2, size)
 
 
 def place_backward(
-    grad: Tensor, winner: Tensor, kept: Tensor, side: int, stride: int, dilation: int
+    grad: Tensor, winner: Tensor, owner: Tensor, side: int, stride: int, dilation: int
 ) -> Tensor:
     """The gradient of `place` for y."""
     pixels = winning_pixels(winner, list(grad.shape[2:]), side, stride, dilation)
-    return torch.where(kept, grad.flatten(2).gather(2, pixels).reshape(kept.shape), 0)
+    found, claimed = (x.flatten(2).gather(2, pixels).reshape(winner.shape) for x in (grad, owner))
+    return torch.where(claimed == winner, found, 0)
 
 
 def winning_pixels(

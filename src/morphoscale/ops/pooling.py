@@ -29,8 +29,10 @@ def place(
 
 
 def _last(x: Tensor) -> Tensor:
-    # Through a permutation, so that axes of length 1 get the same strides as in `_like`.
-    return x.permute(0, 2, 3, 1).contiguous().view(-1).as_strided(x.shape, _strides(x.shape))
+    strides = _strides(x.shape)  # exactly these, also along axes of length 1
+    if x.stride() == strides:
+        return x
+    return x.permute(0, 2, 3, 1).contiguous().as_strided(x.shape, strides)
 
 
 def _like(x: Tensor, size: Sequence[int], dtype: torch.dtype | None = None) -> Tensor:
@@ -93,27 +95,27 @@ _dilate.register_autograd(_dilation_gradients, setup_context=_remember_dilation)
 def _place(
     y: Tensor, winner: Tensor, size: list[int], side: int, stride: int, dilation: int, empty: float
 ) -> tuple[Tensor, Tensor]:
-    canvas, kept = backend(y).place(_last(y), _last(winner), size, side, stride, dilation, empty)
-    return _last(canvas), _last(kept)
+    canvas, owner = backend(y).place(_last(y), _last(winner), size, side, stride, dilation, empty)
+    return _last(canvas), _last(owner)
 
 
 @_place.register_fake
 def _(
     y: Tensor, winner: Tensor, size: list[int], side: int, stride: int, dilation: int, empty: float
 ) -> tuple[Tensor, Tensor]:
-    return _like(y, size), _like(y, y.shape[2:], torch.bool)
+    return _like(y, size), _like(y, size, torch.uint8)
 
 
 @custom_op("morphoscale::place_backward", mutates_args=())
 def _place_backward(
-    grad: Tensor, winner: Tensor, kept: Tensor, side: int, stride: int, dilation: int
+    grad: Tensor, winner: Tensor, owner: Tensor, side: int, stride: int, dilation: int
 ) -> Tensor:
     kernel = backend(grad).place_backward
-    return _last(kernel(_last(grad), _last(winner), kept, side, stride, dilation))
+    return _last(kernel(_last(grad), _last(winner), owner, side, stride, dilation))
 
 
 @_place_backward.register_fake
-def _(grad: Tensor, winner: Tensor, kept: Tensor, side: int, stride: int, dilation: int) -> Tensor:
+def _(grad: Tensor, winner: Tensor, owner: Tensor, side: int, stride: int, dilation: int) -> Tensor:
     return _like(grad, winner.shape[2:])
 
 

@@ -10,7 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from morphoscale.ops.cpu.launch import array, empty_image, kernel, launch, parts_for, pixels, share
+from morphoscale.ops.cpu.compiler import inline, kernel
+from morphoscale.ops.cpu.launch import array, empty_image, launch, parts_for, pixels, share
 from morphoscale.ops.cpu.simd import LANES, load, splat, store, total, where
 
 _THIN = 3
@@ -178,7 +179,7 @@ def _pair_rows(
     part: int, parts: int, thin: np.ndarray, wide: np.ndarray, dilation: int, sums: np.ndarray
 ) -> None:
     batch, height, width, channels = wide.shape
-    mine = sums[part]
+    mine = np.zeros_like(sums[part])  # apart from the other threads' cache lines
     for task in share(batch * height, part, parts):
         for c in range(0, channels, LANES):
             count = channels - c
@@ -196,3 +197,4 @@ def _pair_rows(
                     for tap_sum in (s0, s1, s2):
                         store(mine, at, count, load(mine, at, count) + tap_sum)
                         at += channels
+    sums[part] = mine

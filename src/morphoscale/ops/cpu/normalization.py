@@ -5,12 +5,14 @@ stacks mean, gain and bias as (3, C). `step` keeps every step-th pixel of the ac
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from morphoscale.ops.cpu.launch import array, empty_image, kernel, launch, parts_for, pixels, share
+from morphoscale.ops.cpu.compiler import inline, kernel
+from morphoscale.ops.cpu.launch import array, empty_image, launch, parts_for, pixels, share
 from morphoscale.ops.cpu.simd import LANES, load, splat, store, where
 
 
@@ -52,12 +54,12 @@ def input_gradient(
     return out
 
 
-@kernel
-def _row(table: np.ndarray, row: int, c: int):  # type: ignore[no-untyped-def]
+@inline
+def _row(table: np.ndarray, row: int, c: int) -> Any:
     return load(table, row * table.shape[1] + c, table.shape[1] - c)
 
 
-@kernel
+@inline
 def _add_to_row(table: np.ndarray, row: int, c: int, value: float) -> None:
     store(table, row * table.shape[1] + c, table.shape[1] - c, _row(table, row, c) + value)
 
@@ -65,7 +67,7 @@ def _add_to_row(table: np.ndarray, row: int, c: int, value: float) -> None:
 @kernel
 def _add_moments(part: int, parts: int, z: np.ndarray, sums: np.ndarray) -> None:
     batch, height, width, channels = z.shape
-    mine = sums[part]
+    mine = np.zeros_like(sums[part])  # apart from the other threads' cache lines
     for row in share(batch * height, part, parts):
         for c in range(0, channels, LANES):
             count, start = channels - c, row * width * channels + c
@@ -79,6 +81,7 @@ def _add_moments(part: int, parts: int, z: np.ndarray, sums: np.ndarray) -> None
             exact = splat(0, sums) + pivot
             _add_to_row(mine, 0, c, exact * width + first)
             _add_to_row(mine, 1, c, exact * (exact * width + first + first) + second)
+    sums[part] += mine
 
 
 @kernel
@@ -110,7 +113,7 @@ def _add_gradient_sums(
 ) -> None:
     batch, height, width, channels = z.shape
     rows, columns = grad.shape[1], grad.shape[2]
-    mine = sums[part]
+    mine = np.zeros_like(sums[part])  # apart from the other threads' cache lines
     for row in share(batch * rows, part, parts):
         source = (row // rows * height + row % rows * step) * width
         for c in range(0, channels, LANES):
@@ -125,6 +128,7 @@ def _add_gradient_sums(
                 weighted += g * centred
             _add_to_row(mine, 0, c, plain)
             _add_to_row(mine, 1, c, weighted)
+    sums[part] += mine
 
 
 @kernel

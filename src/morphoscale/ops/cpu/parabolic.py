@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from morphoscale.ops.cpu.launch import array, kernel, launch, parts_for, share
+from morphoscale.ops.cpu.compiler import inline, kernel
+from morphoscale.ops.cpu.launch import array, launch, parts_for, share
 from morphoscale.ops.cpu.simd import LANES, load, splat, store, total, where
 
 # Past this radius the lower envelope, whose cost does not depend on it, beats trying every offset.

@@ -1,11 +1,14 @@
 """Window dilation and placing on channels-last images: 16 channels at a time."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from morphoscale.ops.cpu.launch import array, empty_image, kernel, launch, parts_for, pixels, share
-from morphoscale.ops.cpu.simd import LANES, load, splat, store, where
+from morphoscale.ops.cpu.compiler import inline, kernel
+from morphoscale.ops.cpu.launch import array, empty_image, launch, parts_for, pixels, share
+from morphoscale.ops.cpu.simd import LANES, load, splat, store, total, where
 
 
 def window_dilation(x: Tensor, table: Tensor, stride: int, dilation: int) -> tuple[Tensor, Tensor]:
@@ -13,7 +16,9 @@ def window_dilation(x: Tensor, table: Tensor, stride: int, dilation: int) -> tup
     shape = (batch, channels, -(-height // stride), -(-width // stride))
     y, winner = empty_image(*shape, x.dtype), empty_image(*shape, torch.uint8)
     by_tap = array(table.permute(1, 2, 0).contiguous())
-    launch(_dilate, parts_for(x), pixels(x), by_tap, stride, dilation, pixels(y), pixels(winner))
+    taps = (0,) * len(by_tap)  # a tuple's length is known when compiling, so the loops unroll
+    arguments = (pixels(x), by_tap, taps, stride, dilation, pixels(y), pixels(winner))
+    launch(_dilate, parts_for(x), *arguments)
     return y, winner
 
 
@@ -33,22 +38,22 @@ def place(
     y: Tensor, winner: Tensor, size: list[int], side: int, stride: int, dilation: int, empty: float
 ) -> tuple[Tensor, Tensor]:
     canvas = empty_image(y.shape[0], y.shape[1], size[0], size[1], y.dtype)
-    kept = torch.zeros_like(winner, dtype=torch.bool)
-    arguments = (side, stride, dilation, empty, pixels(canvas), pixels(kept))
+    owner = torch.empty_like(canvas, dtype=torch.uint8)
+    arguments = (side, stride, dilation, empty, pixels(canvas), pixels(owner))
     launch(_place, parts_for(canvas), pixels(y), pixels(winner), *arguments)
-    return canvas, kept
+    return canvas, owner
 
 
 def place_backward(
-    grad: Tensor, winner: Tensor, kept: Tensor, side: int, stride: int, dilation: int
+    grad: Tensor, winner: Tensor, owner: Tensor, side: int, stride: int, dilation: int
 ) -> Tensor:
     grad_y = torch.empty_like(winner, dtype=grad.dtype)
-    arguments = (pixels(winner), pixels(kept), side, stride, dilation, pixels(grad_y))
+    arguments = (pixels(winner), pixels(owner), side, stride, dilation, pixels(grad_y))
     launch(_gather, parts_for(grad), pixels(grad), *arguments)
     return grad_y
 
 
-@kernel
+@inline
 def _window(position: int, length: int, side: int, dilation: int) -> tuple[int, int, int]:
     """Along one axis: the pixel of tap 0, and the range of the taps inside the image."""
     origin = position - dilation * ((side - 1) // 2)
@@ -60,39 +65,69 @@ def _window(position: int, length: int, side: int, dilation: int) -> tuple[int, 
     return origin, first, stop
 
 
+@inline
+def _best_tap(
+    x: np.ndarray,
+    table: np.ndarray,
+    side: int,
+    c: int,
+    corner: int,
+    dilation: int,
+    taps: tuple[int, int, int, int],
+    mind_nan: bool,
+) -> tuple[Any, Any, Any]:
+    """The largest value in a window, its tap, and a sum that is NaN if any value is."""
+    _, _, width, channels = x.shape
+    first_i, stop_i, first_j, stop_j = taps
+    best, won = splat(-np.inf, table), splat(first_i * side + first_j, table)
+    checksum = splat(0, table)
+    for i in range(first_i, stop_i):
+        for j in range(first_j, stop_j):
+            value = load(x, (corner + (i * width + j) * dilation) * channels + c, channels - c)
+            value += load(table, (i * side + j) * channels + c, channels - c)
+            wins = value > best
+            if mind_nan:
+                wins = wins | ((value != value) & (best == best))
+            best, won = where(wins, value, best), where(wins, i * side + j, won)
+            checksum += value
+    return best, won, checksum
+
+
 @kernel
 def _dilate(
     part: int,
     parts: int,
     x: np.ndarray,
     table: np.ndarray,
+    taps: tuple[int, ...],
     stride: int,
     dilation: int,
     y: np.ndarray,
     winner: np.ndarray,
 ) -> None:
     batch, height, width, channels = x.shape
-    rows, columns, side = y.shape[1], y.shape[2], len(table)
+    rows, columns, side = y.shape[1], y.shape[2], len(taps)
     for task in share(batch * rows, part, parts):
         top, first_i, stop_i = _window(task % rows * stride, height, side, dilation)
         top += task // rows * height
-        for column in range(columns):
-            left, first_j, stop_j = _window(column * stride, width, side, dilation)
-            for c in range(0, channels, LANES):
-                count = channels - c
-                best, won = splat(-np.inf, table), splat(first_i * side + first_j, table)
-                for i in range(first_i, stop_i):
-                    pixel = ((top + i * dilation) * width + left) * channels + c
-                    tap = splat(i * side + first_j, table)
-                    for j in range(first_j, stop_j):
-                        value = load(x, pixel + j * dilation * channels, count)
-                        value += load(table, (i * side + j) * channels + c, count)
-                        wins = (value > best) | ((value != value) & (best == best))
-                        best, won = where(wins, value, best), where(wins, tap, won)
-                        tap = tap + 1
-                at = (task * columns + column) * channels + c
-                store(y, at, count, best)
-                store(winner, at, count, won)
+        for mind_nan in (False, True):  # a row is done again, slowly, only if it may hold NaN
+            checksum = splat(0, table)
+            for column in range(columns):
+                left, first_j, stop_j = _window(column * stride, width, side, dilation)
+                corner, inside = top * width + left, (first_i, stop_i, first_j, stop_j)
+                is_whole = stop_i - first_i == side and stop_j - first_j == side
+                for c in range(0, channels, LANES):
+                    if is_whole and not mind_nan:
+                        whole = (0, side, 0, side)
+                        found = _best_tap(x, table, side, c, corner, dilation, whole, False)
+                    else:
+                        found = _best_tap(x, table, side, c, corner, dilation, inside, True)
+                    at = (task * columns + column) * channels + c
+                    store(y, at, channels - c, found[0])
+                    store(winner, at, channels - c, found[1])
+                    checksum += found[2]
+            if not np.isnan(total(checksum)):
+                break
 
 
 @kernel
@@ -111,29 +146,29 @@ def _scatter(
     blocks = (channels + LANES - 1) // LANES
     # Sums stay at full precision, in a ring of the rows that the current windows can reach.
     ring = min(height, (side - 1) * dilation + stride)
-    sums = np.zeros((ring, width, LANES), grad_table.dtype)
+    sums = np.zeros(ring * width * LANES, grad_table.dtype)
+    targets = np.empty(side * side, np.int64)
+    values, taps = np.empty(columns * LANES, sums.dtype), np.empty(columns * LANES, np.uint8)
     for task in share(batch * blocks, part, parts):
         image, c = task // blocks, task % blocks * LANES
         count = channels - c
-        by_tap = np.zeros((side * side, LANES), grad_table.dtype)
+        by_tap = np.zeros(side * side * LANES, sums.dtype)
         written = 0
         for row in range(rows):
-            top, first_i, stop_i = _window(row * stride, height, side, dilation)
-            for i in range(first_i, stop_i):
-                line = (top + i * dilation) % ring * width
-                for j in range(side):
-                    shift = (j - (side - 1) // 2) * dilation
-                    first = max(0, (stride - 1 - shift) // stride)
-                    stop = min(columns, (width - shift + stride - 1) // stride)
-                    tap, taken = splat(i * side + j, sums), splat(0, sums)
-                    for column in range(first, stop):
-                        at = ((image * rows + row) * columns + column) * channels + c
-                        value = where(load(winner, at, count) == tap, load(grad, at, count), 0)
-                        target = (line + column * stride + shift) * LANES
-                        store(sums, target, LANES, load(sums, target, LANES) + value)
-                        taken += value
-                    slot = (i * side + j) * LANES
-                    store(by_tap, slot, LANES, load(by_tap, slot, LANES) + taken)
+            top = row * stride - (side - 1) // 2 * dilation
+            for tap in range(side * side):
+                line, shift = (top + tap // side * dilation) % ring, tap % side - (side - 1) // 2
+                targets[tap] = (line * width + shift * dilation) * LANES
+            for column in range(columns):
+                at = ((image * rows + row) * columns + column) * channels + c
+                store(values, column * LANES, LANES, load(grad, at, count))
+                store(taps, column * LANES, LANES, load(winner, at, count))
+            for column in range(columns):
+                for lane in range(min(LANES, count)):  # unsigned indices skip numba's wrap-around
+                    at = column * LANES + lane
+                    value, won = values[np.uint64(at)], taps[np.uint64(at)]
+                    sums[np.uint64(targets[won] + column * stride * LANES + lane)] += value
+                    by_tap[np.uint64(np.int64(won) * LANES + lane)] += value
             while written < (min(top + stride, height) if row + 1 < rows else height):
                 line = written % ring * width
                 for column in range(width):
@@ -141,9 +176,9 @@ def _scatter(
                     store(grad_x, at, count, load(sums, (line + column) * LANES, LANES))
                     store(sums, (line + column) * LANES, LANES, 0)
                 written += 1
-        for slot in range(side * side):
-            at = (image * side * side + slot) * channels + c
-            store(grad_table, at, count, load(by_tap, slot * LANES, LANES))
+        for tap in range(side * side):
+            at = (image * side * side + tap) * channels + c
+            store(grad_table, at, count, load(by_tap, tap * LANES, LANES))
 
 
 @kernel
@@ -172,34 +207,30 @@ def _place(
     dilation: int,
     empty: float,
     canvas: np.ndarray,
-    kept: np.ndarray,
+    owner: np.ndarray,
 ) -> None:
     batch, height, width, channels = canvas.shape
     rows, columns = y.shape[1], y.shape[2]
     above, above_counts = _claimants(height, rows, side, stride, dilation)
     beside, beside_counts = _claimants(width, columns, side, stride, dilation)
-    blocks = (channels + LANES - 1) // LANES
-    for task in share(batch * blocks, part, parts):
-        image, c = task // blocks, task % blocks * LANES
-        count = channels - c
-        for row in range(height):
+    for task in share(batch * height, part, parts):
+        image, row = task // height, task % height
+        for c in range(0, channels, LANES):
+            count = channels - c
             for column in range(width):
-                best, owner = splat(empty, y), splat(-1, y)
-                for marking in (False, True):  # find the owner, then tell it
-                    for i in range(above_counts[row]):
-                        line = (image * rows + above[row, i, 0]) * columns
-                        for j in range(beside_counts[column]):
-                            at = (line + beside[column, j, 0]) * channels + c
-                            tap = above[row, i, 1] * side + beside[column, j, 1]
-                            if marking:
-                                mark = where(owner == tap, 1, load(kept, at, count))
-                                store(kept, at, count, mark)
-                                continue
-                            value = load(y, at, count)
-                            beats = (value > best) | ((value != value) & (best == best))
-                            wins = (load(winner, at, count) == tap) & (beats | (owner == -1))
-                            best, owner = where(wins, value, best), where(wins, tap, owner)
-                store(canvas, ((image * height + row) * width + column) * channels + c, count, best)
+                best, won = splat(empty, y), splat(-1, y)
+                for i in range(above_counts[row]):
+                    line = (image * rows + above[row, i, 0]) * columns
+                    for j in range(beside_counts[column]):
+                        at = (line + beside[column, j, 0]) * channels + c
+                        tap = above[row, i, 1] * side + beside[column, j, 1]
+                        value = load(y, at, count)
+                        beats = (value > best) | ((value != value) & (best == best))
+                        wins = (load(winner, at, count) == tap) & (beats | (won == -1))
+                        best, won = where(wins, value, best), where(wins, tap, won)
+                at = (task * width + column) * channels + c
+                store(canvas, at, count, best)
+                store(owner, at, count, where(won > 0, won, 0))
 
 
 @kernel
@@ -208,7 +239,7 @@ def _gather(
     parts: int,
     grad: np.ndarray,
     winner: np.ndarray,
-    kept: np.ndarray,
+    owner: np.ndarray,
     side: int,
     stride: int,
     dilation: int,
@@ -223,11 +254,11 @@ def _gather(
             left, first_j, stop_j = _window(column * stride, width, side, dilation)
             for c in range(0, channels, LANES):
                 count, at = channels - c, (task * columns + column) * channels + c
-                won = where(load(kept, at, count) > 0, load(winner, at, count), -1)
-                found = splat(0, grad)
+                won, found, claimed = load(winner, at, count), splat(0, grad), splat(0, winner)
                 for i in range(first_i, stop_i):
-                    pixel = ((top + i * dilation) * width + left) * channels + c
                     for j in range(first_j, stop_j):
-                        value = load(grad, pixel + j * dilation * channels, count)
-                        found = where(won == i * side + j, value, found)
-                store(grad_y, at, count, found)
+                        pixel = ((top + i * dilation) * width + left + j * dilation) * channels + c
+                        here = won == i * side + j
+                        found = where(here, load(grad, pixel, count), found)
+                        claimed = where(here, load(owner, pixel, count), claimed)
+                store(grad_y, at, count, where(claimed == won, found, 0))

@@ -1,0 +1,3 @@
+# @package _global_
+budget: paper
+checkpoint_seconds: 120

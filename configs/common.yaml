@@ -1,0 +1,18 @@
+# What every command shares.
+defaults:
+  - _self_
+  - override /hydra/job_logging: none
+  - override /hydra/hydra_logging: none
+
+paths:
+  data: data
+  outputs: outputs
+
+# Runs have folders of their own, so Hydra writes nothing beside them.
+hydra:
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: ${paths.outputs}/sweeps/${now:%Y-%m-%d_%H-%M-%S}
+    subdir: .

@@ -1,0 +1,14 @@
+# @package _global_
+defaults:
+  - _self_
+  - /model: scale_segmenter
+  - /recipe/folder: ${budget}
+
+data:
+  _target_: morphoscale.datasets.Folder
+  root: ???
+  holdout: false # true tests on validation data, to choose settings
+  split_seed: 0
+  ignore_255: null # null tells from the masks
+  merge_instances: false
+  longest_side: 128 # for classification, larger images are shrunk to this

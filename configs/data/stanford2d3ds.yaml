@@ -1,0 +1,13 @@
+# @package _global_
+defaults:
+  - _self_
+  - /model: down_up
+  - /recipe/rgbd: ${budget}
+  - optional /recipe/stanford2d3ds: ${budget}
+
+data:
+  _target_: morphoscale.datasets.Stanford2D3DS
+  holdout: false # true tests on validation data, to choose settings
+  input: depth # or rgb
+  target: labels # or depth
+  test_size: null

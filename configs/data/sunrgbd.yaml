@@ -1,0 +1,12 @@
+# @package _global_
+defaults:
+  - _self_
+  - /model: down_up
+  - /recipe/rgbd: ${budget}
+
+data:
+  _target_: morphoscale.datasets.SunRGBD
+  holdout: false # true tests on validation data, to choose settings
+  input: depth # or rgb
+  target: labels # or depth
+  test_size: null

@@ -1,0 +1,7 @@
+# @package _global_
+# The path of launcher=slurm without a cluster. Every job starts at once.
+defaults:
+  - override /hydra/launcher: submitit_local
+
+hydra:
+  mode: MULTIRUN

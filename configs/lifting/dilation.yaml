@@ -1,0 +1,4 @@
+_target_: morphoscale.nn.DilationLifting
+levels: 5
+subsample: false
+c: 2.0

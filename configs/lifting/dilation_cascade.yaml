@@ -1,0 +1,4 @@
+_target_: morphoscale.nn.DilationCascade
+levels: 5
+subsample: false
+t: 0.5

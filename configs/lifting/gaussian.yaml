@@ -1,0 +1,3 @@
+_target_: morphoscale.nn.GaussianLifting
+levels: 5
+subsample: false

@@ -1,0 +1,3 @@
+_target_: morphoscale.nn.GaussianCascade
+levels: 5
+subsample: false

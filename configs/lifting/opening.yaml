@@ -1,0 +1,4 @@
+_target_: morphoscale.nn.OpeningLifting
+levels: 5
+subsample: false
+c: 2.0

@@ -1,0 +1,3 @@
+_target_: morphoscale.models.UNet
+width: 16
+poolings: 3

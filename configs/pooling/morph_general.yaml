@@ -1,0 +1,12 @@
+# @package _global_
+defaults:
+  - /unpooling: morph_general
+  - _self_
+
+pooling:
+  _target_: morphoscale.nn.MorphPool2d
+  _partial_: true
+  kernel_size: 3
+  structure:
+    _target_: morphoscale.nn.GeneralStructure
+    _partial_: true

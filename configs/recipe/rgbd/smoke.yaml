@@ -1,0 +1,11 @@
+# @package _global_
+defaults:
+  - laptop
+  - _self_
+
+recipe:
+  steps: 6
+  batch_size: 2
+  crop: 64
+data:
+  test_size: 3

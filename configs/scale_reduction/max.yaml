@@ -1,0 +1,2 @@
+_target_: morphoscale.nn.MaxReduction
+dropout: 0

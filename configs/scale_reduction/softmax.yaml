@@ -1,0 +1,2 @@
+_target_: morphoscale.nn.SoftmaxReduction
+dropout: 0

@@ -1,0 +1,29 @@
+defaults:
+  - common
+  - machine
+  - _self_
+  - data: shapes
+  - budget: laptop # after data, whose recipe reads this choice: Hydra works from the end
+  - logger: csv
+  - launcher: basic
+  - experiment: null
+  - variant: null
+
+seed: 0
+
+hydra:
+  help:
+    template: |
+      Train and test a network. Running a command again resumes it, or skips it if it finished.
+
+      Examples:
+        python train.py lifting=dilation
+        python train.py data=mnist_large_scale lifting=gaussian
+        python train.py data=nyuv2_half pooling=morph_general
+        python train.py data=folder data.root=my_images
+        python train.py -m lifting=gaussian,dilation seed=0,1,2 logger=wandb
+        python train.py recipe.steps=2000 recipe.optimizer.lr=3e-3
+
+      Choices:
+      $APP_CONFIG_GROUPS
+      Add --cfg job to any command to see all its settings.

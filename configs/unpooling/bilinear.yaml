@@ -1,0 +1,2 @@
+_target_: morphoscale.nn.BilinearUnpool2d
+_partial_: true

@@ -1,0 +1,2 @@
+_target_: morphoscale.nn.MaxUnpool2d
+_partial_: true

@@ -1,0 +1,6 @@
+_target_: morphoscale.nn.MorphUnpool2d
+_partial_: true
+kernel_size: 5
+structure:
+  _target_: morphoscale.nn.GeneralStructure
+  _partial_: true

@@ -1,0 +1,58 @@
+"""Masks and overlays to look at."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from morphoscale.datasets.source import IGNORED
+from morphoscale.files import atomic
+
+# Red and blue first, as in Sangalli's figures; these nine are safe for colour-blind readers.
+_DISTINCT = ["000000", "d7301f", "0072b2", "f0e442", "009e73", "cc79a7", "56b4e9", "e69f00", "ffffff"]
+PALETTE = np.random.default_rng(0).integers(48, 256, (256, 3), np.uint8)
+PALETTE[: len(_DISTINCT)] = [list(bytes.fromhex(colour)) for colour in _DISTINCT]
+PALETTE[IGNORED] = 128
+
+
+def to_rgb(image: np.ndarray) -> np.ndarray:
+    """(C,H,W) stretched to its own range, as 8-bit (H,W,3)."""
+    low, high = float(image.min()), float(image.max())
+    rgb = np.empty((*image.shape[1:], 3), np.uint8)
+    for channel in range(3):
+        plane = image[channel if len(image) >= 3 else 0].astype(np.float32)
+        plane -= low
+        plane *= 255 / ((high - low) or 1)
+        rgb[..., channel] = plane
+    return rgb
+
+
+def overlay(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Class 0 is left clear."""
+    rgb = to_rgb(image)
+    for row, classes in zip(rgb, labels):  # row by row, to spare memory on huge images
+        marked = classes > 0
+        row[marked] = row[marked] // 2 + PALETTE[classes[marked]] // 2
+    return rgb
+
+
+def show_target(target: np.ndarray) -> np.ndarray:
+    """A mask in its colours, or a depth map from black at 0 to white at 10 m."""
+    if target.dtype == np.uint8:
+        return PALETTE[target]
+    return (target[..., None].repeat(3, 2) * 25.5).clip(0, 255).astype(np.uint8)
+
+
+def save_sheet(path: Path, pictures: Sequence[tuple[str, np.ndarray]], columns: int) -> None:
+    """Captioned RGB pictures on a grid."""
+    side, caption = 224, 18
+    cell = (side + 6, side + 6 + caption)
+    sheet = Image.new("RGB", (columns * cell[0], -(-len(pictures) // columns) * cell[1]), "white")
+    for index, (title, rgb) in enumerate(pictures):
+        left, top = index % columns * cell[0] + 3, index // columns * cell[1] + 3
+        size = [max(n * side // max(rgb.shape[:2]), 1) for n in rgb.shape[:2]]
+        sheet.paste(Image.fromarray(rgb).resize((size[1], size[0])), (left, top + caption))
+        ImageDraw.Draw(sheet).text((left, top), title[:36], fill="black", font_size=12)
+    with atomic(path) as partial:
+        sheet.save(partial)

@@ -1,0 +1,110 @@
+"""What every data set provides."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from torch.utils.data import Dataset
+
+from morphoscale.errors import InputError
+
+IGNORED = 255
+"""The label of pixels that losses and metrics leave out. In a depth map, 0 is missing."""
+
+Sample = tuple[np.ndarray, np.ndarray]
+"""An image (C,H,W) on which 1 is white, and its class (), mask (H,W) or depth in metres (H,W)."""
+
+
+class Samples(Dataset[Sample]):
+    """`read(key)` for each key, on demand."""
+
+    def __init__(self, read: Callable[[Any], Sample], keys: Sequence[Any]) -> None:
+        self.read, self.keys = read, keys
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, index: int) -> Sample:
+        return self.read(self.keys[index])
+
+
+@dataclass
+class Description:
+    """What a model must know of its data. It is stored in the checkpoint."""
+
+    task: Literal["classification", "segmentation", "depth"]
+    classes: list[str]
+    origin: str
+    offset: list[float] = field(default_factory=lambda: [0.0])
+    span: list[float] = field(default_factory=lambda: [1.0])
+    """The network sees `(image − offset) / span`, channel by channel."""
+    white: dict[str, float] = field(default_factory=dict)
+    """The value that stands for 1 in files of type "uint16" or "float"."""
+    longest_side: int | None = None
+    """Larger images are shrunk to this before they are classified."""
+    mask_values: list[int] | None = None
+    """What marks each class in a mask file, if that is not its index."""
+
+    @property
+    def channels(self) -> int:
+        return len(self.offset)
+
+
+class Source:
+    """A data set. Building one is cheap and touches no file.
+
+    With `holdout`, the test sets are made from validation data: use it to choose settings.
+    """
+
+    boundary_f1 = True
+    """Whether segmentations are also scored at their boundaries."""
+    reference_test: str | None = None
+    """The test set that features of the other ones, which hold the same objects, are compared to."""
+
+    def __init__(self, directory: str | Path, seed: int, holdout: bool) -> None:
+        self.directory, self.seed, self.holdout = Path(directory).expanduser(), seed, holdout
+
+    def prepare(self) -> None:
+        """Download and convert what is public."""
+
+    def check(self) -> None:
+        """Raise `MissingDataError` unless the files are there."""
+
+    def require(self) -> None:
+        """Called before the data is used."""
+        self.check()
+
+    def is_classification(self) -> bool:
+        """Known without reading the images."""
+        return self.describe().task == "classification"
+
+    def describe(self) -> Description:
+        raise NotImplementedError
+
+    def fingerprint(self) -> str:
+        """Changes when the data does."""
+        raise NotImplementedError
+
+    def train(self) -> Samples:
+        raise NotImplementedError
+
+    def validation(self) -> Samples | None:
+        """Scored during training, for the curves."""
+        return None
+
+    def tests(self) -> dict[str, Samples]:
+        """By the name that ends their metrics' names; a single one is called ""."""
+        raise NotImplementedError
+
+    def summary(self) -> str | None:
+        """What was found, for data that the user supplies."""
+        return None
+
+
+def check_sizes(largest: int | None = None, **sizes: int | None) -> None:
+    for name, size in sizes.items():
+        if size is not None and not (isinstance(size, int) and 1 <= size <= (largest or size)):
+            limit = f"from 1 to {largest}" if largest else "of at least 1"
+            raise InputError(f"data.{name} must be a whole number {limit}, not {size!r}")

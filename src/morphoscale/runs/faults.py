@@ -1,0 +1,25 @@
+"""Saying in one line why something failed."""
+
+import errno
+
+from morphoscale.errors import DivergedError, InputError
+
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "bad_alloc")
+
+
+def explain(error: BaseException) -> str | None:
+    """The cause and the remedy, or None for an error that is a bug and needs its traceback."""
+    text = str(error)
+    if "DataLoader worker" in text:  # it arrives wrapped in the worker's traceback
+        text = text.strip().splitlines()[-1].partition(": ")[2]
+    if isinstance(error, InputError):
+        return text
+    if isinstance(error, DivergedError):
+        return f"training diverged: {text}; lower recipe.optimizer.lr"
+    if isinstance(error, MemoryError) or any(phrase in text for phrase in _OUT_OF_MEMORY):
+        return "out of memory; lower recipe.batch_size or recipe.crop, or use a smaller model or tile"
+    if isinstance(error, OSError):
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return f"the disk is full ({error.strerror}); free some space and run the command again"
+        return text
+    return None

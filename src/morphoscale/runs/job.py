@@ -1,0 +1,160 @@
+"""Taking one run from wherever it is to its result."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock, Timeout
+
+from morphoscale.datasets import Source
+from morphoscale.errors import DivergedError
+from morphoscale.runs import machine
+from morphoscale.runs.build import build_predictor, build_recipe, build_source
+from morphoscale.runs.checkpoints import CHECKPOINT_FORMAT, KEY, read_checkpoint
+from morphoscale.runs.examples import save_data_sheet, save_examples
+from morphoscale.runs.mirror import mirror_finished, mirroring
+from morphoscale.runs.run import Run
+from morphoscale.runs.saving import CheckpointFiles, Rows, Saving, write_curves
+from morphoscale.training import DataModule, task_for
+from morphoscale.training.callbacks import Curves, Progress
+
+_VALIDATIONS = 5
+log = logging.getLogger("morphoscale")
+
+
+def complete(run: Run) -> None:
+    """Train, resume or skip. Whatever happens, no result is written that is not whole and true."""
+    source = build_source(run.config)
+    source.require()
+    if not machine.is_first_process():
+        _train_and_test(run, source, lambda rows: None)
+        return
+    uses_wandb = run.config["logger"]["name"] == "wandb"
+    with _locked(run), ExitStack() as stack:
+        _set_aside_if_stale(run, source.fingerprint())
+        if run.result():
+            if uses_wandb:
+                mirror_finished(run)
+            return
+        if summary := source.summary():
+            save_data_sheet(run.folder / "data.png", source)
+            print(f"Found in {run.config['data']['root']}:\n{summary}\n  check it in {run.folder / 'data.png'}")
+        stack.enter_context(_logging_to(run.folder))
+        mirror = stack.enter_context(mirroring(run)) if uses_wandb else None
+        _train_and_test(run, source, mirror.send_curves if mirror else lambda rows: None)
+        if mirror:
+            mirror.send_result()
+
+
+def _train_and_test(run: Run, source: Source, on_save: Callable[[Rows], None]) -> None:
+    config, description, fingerprint = run.config, source.describe(), source.fingerprint()
+    torch.manual_seed(config["seed"])
+    recipe = build_recipe(config)
+    task = task_for(build_predictor(config["model"], description), description, recipe)
+    record = {
+        "format": CHECKPOINT_FORMAT,
+        "config": _with_absolute_paths(config),
+        "description": asdict(description),
+        "fingerprint": fingerprint,
+    }
+    curves = Curves()
+    saving = Saving(run.folder, record, curves, config["checkpoint_seconds"], on_save)
+    steps = recipe.total_steps(len(source.train()))
+    trainer = machine.build_trainer(
+        config,
+        plugins=(CheckpointFiles(),),
+        callbacks=[curves, saving, Progress(curves)],
+        max_epochs=1,
+        val_check_interval=max(steps // _VALIDATIONS, 1),
+        limit_val_batches=None if source.validation() else 0,
+        num_sanity_val_steps=0,
+    )
+    data = DataModule(source, recipe, machine.workers(config, trainer))
+    resumed = run.checkpoint.exists()
+    if not (resumed and read_checkpoint(run.checkpoint)[KEY]["trained"]):
+        log.info("%s %s", "Resuming" if resumed else "Starting", run.folder.name)
+        trainer.fit(task, datamodule=data, ckpt_path=run.checkpoint if resumed else None, weights_only=True)
+        saving.finish(trainer)
+
+    # Every rank tests the stored weights, exactly as a later evaluation will.
+    checkpoint = read_checkpoint(run.checkpoint)
+    task.load_state_dict(checkpoint["state_dict"])
+    started = time.monotonic()
+    trainer.test(task, datamodule=data, verbose=False)
+    if not trainer.is_global_zero:
+        return
+    if not all(torch.tensor(list(task.scores.values())).isfinite()):
+        raise DivergedError("the test scores are not finite")
+    write_curves(run.folder, checkpoint["callbacks"][curves.state_key]["rows"])
+    save_examples(run.folder, task, source)
+    run.write_result(
+        metrics=task.scores,
+        parameters=sum(parameter.numel() for parameter in task.parameters()),
+        data={"origin": description.origin, "fingerprint": fingerprint, "classes": description.classes},
+        seconds={"train": checkpoint[KEY]["seconds"], "test": time.monotonic() - started},
+        finished=datetime.now(UTC).isoformat(timespec="seconds"),
+        **machine.provenance(trainer),
+    )
+    log.info("Finished: %s", task.scores)
+
+
+def _with_absolute_paths(config: dict[str, Any]) -> dict[str, Any]:
+    """So that the run can be evaluated from any folder."""
+
+    def absolute(section: str, key: str) -> dict[str, Any]:
+        found = {key: str(Path(config[section][key]).expanduser().resolve())} if key in config[section] else {}
+        return config[section] | found
+
+    return config | {"paths": absolute("paths", "data"), "data": absolute("data", "root")}
+
+
+@contextmanager
+def _locked(run: Run) -> Iterator[None]:
+    lock = FileLock(run.folder.parent / ".locks" / f"{run.id}.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        print(f"Another process is at {run.folder.name}; waiting for it", flush=True)
+        lock.acquire()
+    try:
+        for leftover in run.folder.glob(".partial-*"):
+            leftover.unlink()
+        yield
+    finally:
+        lock.release()
+
+
+def _set_aside_if_stale(run: Run, fingerprint: str) -> None:
+    if result := run.result():
+        stored = result["data"]["fingerprint"]
+    else:
+        stored = read_checkpoint(run.checkpoint)[KEY]["fingerprint"] if run.checkpoint.exists() else fingerprint
+    if stored != fingerprint:
+        aside = run.folder.parents[1] / "superseded" / f"{run.folder.name}-{time.time_ns()}"
+        aside.parent.mkdir(exist_ok=True)
+        run.folder.rename(aside)
+        print(f"The data has changed, so this run starts again; the old one is in {aside}")
+
+
+@contextmanager
+def _logging_to(folder: Path) -> Iterator[None]:
+    """The libraries' warnings and any traceback go to `train.log`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    handler = logging.FileHandler(folder / "train.log", encoding="utf-8")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    log.setLevel(logging.INFO)
+    logging.getLogger().addHandler(handler)
+    try:
+        yield
+    except BaseException:
+        log.exception("Stopped")
+        raise
+    finally:
+        logging.getLogger().removeHandler(handler)
+        handler.close()

@@ -1,0 +1,80 @@
+"""A run's identity, and its folder."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from morphoscale.errors import InputError
+from morphoscale.files import write_text
+from morphoscale.fingerprints import digest, folder_fingerprint
+
+RESULT_FORMAT = 1
+_SCIENTIFIC = ("budget", "seed", "data", "model", "recipe", "trainer")
+_MACHINE = ("accelerator", "devices", "strategy", "num_nodes", "profiler")
+
+
+@dataclass
+class Run:
+    config: dict[str, Any]
+    choices: dict[str, str]
+
+    @cached_property
+    def science(self) -> dict[str, Any]:
+        """All that decides the result, and nothing of this machine. A folder is its fingerprint."""
+        science = {key: self.config[key] for key in _SCIENTIFIC}
+        science["trainer"] = {k: v for k, v in science["trainer"].items() if k not in _MACHINE}
+        if "root" in science["data"]:
+            fingerprint = folder_fingerprint(Path(science["data"]["root"]).expanduser())
+            science["data"] = science["data"] | {"root": fingerprint}
+        return science
+
+    @cached_property
+    def id(self) -> str:
+        return _hash(self.science)
+
+    @cached_property
+    def family(self) -> str:
+        """Shared by the runs that differ in the seed alone."""
+        return _hash(self.science | {"seed": None})
+
+    @property
+    def variant(self) -> str:
+        """The model and its parts, such as `scale_segmenter-dilation`."""
+        parts = [self.choices.get(group) for group in ("model", "lifting", "pooling")]
+        return "-".join(part for part in parts if part and part != "none")
+
+    @cached_property
+    def folder(self) -> Path:
+        runs = Path(self.config["paths"]["outputs"]).expanduser() / "runs"
+        name = f"{self.choices['data']}-{self.variant}-{self.config['budget']}-seed{self.config['seed']}"
+        return min(runs.glob(f"*-{self.id}"), default=runs / f"{name}-{self.id}")
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.folder / "last.ckpt"
+
+    def result(self) -> dict[str, Any] | None:
+        """None until the run has finished."""
+        path = self.folder / "result.json"
+        if not path.exists():
+            return None
+        try:
+            result = json.loads(path.read_bytes())
+            version, _ = result["format"], result["metrics"]
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{path} is damaged; delete it to test the checkpoint again") from error
+        if version != RESULT_FORMAT:
+            raise InputError(f"{path} has format {version}; upgrade morphoscale to read it")
+        return result
+
+    def write_result(self, **fields: Any) -> None:
+        result = {"format": RESULT_FORMAT, "id": self.id, "config": self.science, **fields}
+        write_text(self.folder / "result.json", json.dumps(result, indent=1, allow_nan=False) + "\n")
+
+
+def _hash(config: dict[str, Any]) -> str:
+    # 2 and 2.0 are one setting.
+    canonical = json.loads(json.dumps(config), parse_int=float)
+    return digest([json.dumps(canonical, sort_keys=True).encode()])[:10]

@@ -1,0 +1,40 @@
+"""How far a sweep has come."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import mean
+
+from morphoscale.errors import InputError
+from morphoscale.runs.run import Run
+
+
+def status(runs: Sequence[Run], stale: Sequence[str] = ()) -> str:
+    """Counts and the time left, from each run's finished seeds or else from all finished runs.
+
+    `stale` holds the ids whose results do not count.
+    """
+    durations: dict[str, list[float]] = defaultdict(list)
+    waiting = []
+    for run in runs:
+        try:
+            result = None if run.id in stale else run.result()
+        except InputError:
+            result = None
+        if result:
+            durations[run.family].append(sum(result["seconds"].values()))
+        else:
+            waiting.append(run)
+    partial = sum(run.checkpoint.exists() and run.id not in stale for run in waiting)
+    counts = f"{len(runs) - len(waiting)} finished, {partial} partial, {len(waiting) - partial} to do"
+    if not waiting:
+        return f"{len(runs)} runs: {counts}"
+    if not (measured := [seconds for family in durations.values() for seconds in family]):
+        return f"{len(runs)} runs: {counts}; the time left is known after the first"
+    left = sum(mean(durations.get(run.family, measured)) for run in waiting)
+    return f"{len(runs)} runs: {counts}; about {duration(left)} left, one at a time"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

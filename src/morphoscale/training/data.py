@@ -1,0 +1,149 @@
+"""Batches. Every training sample follows from (seed, position), so a run can resume anywhere."""
+
+import sys
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_lightning import LightningDataModule
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset, Sampler
+
+from morphoscale.datasets import Sample, Samples, Source, transforms
+from morphoscale.errors import InputError
+from morphoscale.training.recipe import Recipe
+
+Batch = tuple[Tensor, Tensor]
+_CACHE_BYTES = 1 << 30
+_START_METHOD = "fork" if sys.platform == "linux" else "spawn"
+_PIXELS_PER_TEST_BATCH = 200_000
+
+
+class Stream(Dataset[Sample]):
+    """The endless sequence of augmented training samples, shuffled anew in each epoch.
+
+    The first samples read stay in memory, up to `cache_bytes`; the rest stream from their source.
+    """
+
+    def __init__(self, samples: Samples, recipe: Recipe, seed: int, cache_bytes: int = 0) -> None:
+        self.samples, self.recipe, self.seed = samples, recipe, seed
+        self._cache: dict[int, Sample] = {}
+        self._free_bytes = cache_bytes
+
+    def __getitem__(self, position: int) -> Sample:
+        epoch, place = divmod(position, len(self.samples))
+        index = int(_order(self.seed, epoch, len(self.samples))[place])
+        return self._augment(self._read(index), np.random.default_rng([self.seed, epoch, index, 1]))
+
+    def _read(self, index: int) -> Sample:
+        sample = self._cache.get(index) or self.samples[index]
+        size = sum(part.nbytes for part in sample)
+        if index not in self._cache and size <= self._free_bytes:
+            self._cache[index] = sample
+            self._free_bytes -= size
+        return sample
+
+    def _augment(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        recipe, full = self.recipe, sample[0].shape[1:]
+        size = (recipe.crop,) * 2 if recipe.crop else full
+        factor = 2 ** rng.uniform(-recipe.scale_jitter, recipe.scale_jitter)
+        read = [max(round(n / factor), 1) for n in size]
+        if recipe.crop:
+            top, left = (int(rng.integers(min(n - r, 0), max(n - r, 0) + 1)) for n, r in zip(full, read))
+            sample = transforms.window(sample, top, left, *read)
+        else:
+            sample = transforms.centred(sample, *read)
+        image, target = transforms.resize(sample, *size)
+        if recipe.flip and rng.random() < 0.5:
+            return image[..., ::-1], target[:, ::-1] if target.ndim else target
+        return image, target
+
+
+@lru_cache(maxsize=2)
+def _order(seed: int, epoch: int, count: int) -> np.ndarray:
+    return np.random.default_rng([seed, epoch]).permutation(count)
+
+
+class _Positions(Sampler[list[int]]):
+    """This rank's part of each step's batch, from the step that the trainer is at."""
+
+    def __init__(self, steps: int, size: int, rank: int, ranks: int, now: Callable[[], int]) -> None:
+        self.steps, self.size, self.rank, self.ranks, self.now = steps, size, rank, ranks, now
+
+    def __len__(self) -> int:
+        return self.steps
+
+    def __iter__(self) -> Iterator[list[int]]:
+        for step in range(self.now(), self.steps):
+            yield list(range(step * self.size + self.rank, (step + 1) * self.size, self.ranks))
+
+
+def stack(samples: list[Sample]) -> Batch:
+    """One batch, with smaller samples padded to the size of the largest."""
+    height, width = (max(image.shape[axis] for image, _ in samples) for axis in (1, 2))
+    images, targets = zip(*(transforms.centred(sample, height, width) for sample in samples))
+    return torch.from_numpy(np.stack(images, dtype=np.float32)), torch.from_numpy(np.stack(targets))
+
+
+def _stack_by_size(samples: list[Sample]) -> list[Batch]:
+    """Padding would change a test score, so each run of equal sizes is a batch of its own."""
+    return [stack(list(run)) for _, run in groupby(samples, lambda sample: sample[0].shape)]
+
+
+class DataModule(LightningDataModule):
+    """Training is one pass over `steps` batches. Use it with `use_distributed_sampler=False`."""
+
+    def __init__(
+        self,
+        source: Source,
+        recipe: Recipe | None = None,
+        workers: int = 0,
+        tests: dict[str, Samples] | None = None,
+    ) -> None:
+        super().__init__()
+        self.source, self.recipe, self.workers = source, recipe, workers
+        self.tests = tests or source.tests()
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        assert self.trainer is not None and self.recipe is not None
+        trainer, size, samples = self.trainer, self.recipe.batch_size, self.source.train()
+        if size % trainer.world_size:
+            raise InputError(f"recipe.batch_size={size} does not divide among {trainer.world_size} devices")
+        steps = self.recipe.total_steps(len(samples))
+        is_reread = steps * size > len(samples)
+        cache_bytes = is_reread * _CACHE_BYTES // max(self.workers, 1)
+        positions = _Positions(steps, size, trainer.global_rank, trainer.world_size, lambda: trainer.global_step)
+        stream = Stream(samples, self.recipe, self.source.seed, cache_bytes)
+        return self._loader(stream, batch_sampler=positions, collate_fn=stack)
+
+    def val_dataloader(self) -> list[DataLoader[Any]]:
+        """Every rank validates on everything, which keeps them in step."""
+        samples = self.source.validation()
+        return [self._evaluation(samples, 0, 1)] if samples else []
+
+    def test_dataloader(self) -> list[DataLoader[Any]]:
+        """Ranks share the samples with no padding, so each is counted once."""
+        assert self.trainer is not None
+        rank, ranks = self.trainer.global_rank, self.trainer.world_size
+        return [self._evaluation(samples, rank, ranks) for samples in self.tests.values()]
+
+    def _evaluation(self, samples: Samples, rank: int, ranks: int) -> DataLoader[Any]:
+        size = min(max(_PIXELS_PER_TEST_BATCH // samples[0][0][0].size, 1), 32)
+        starts = range(0, len(samples), size)
+        batches = [list(range(start, min(start + size, len(samples)))) for start in starts]
+        # A rank with no batch would leave Lightning's loop early, so it gets an empty one.
+        return self._loader(samples, batch_sampler=batches[rank::ranks] or [[]], collate_fn=_stack_by_size)
+
+    def _loader(self, dataset: Dataset[Sample], **settings: Any) -> DataLoader[Any]:
+        assert self.trainer is not None
+        return DataLoader(
+            dataset,
+            num_workers=self.workers,
+            pin_memory=self.trainer.strategy.root_device.type == "cuda",
+            # Named, because joblib's workers default to a method that loaders cannot use.
+            multiprocessing_context=_START_METHOD if self.workers else None,
+            **settings,
+        )

@@ -1,0 +1,45 @@
+"""How a network is trained."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import ExponentialLR, LRScheduler, OneCycleLR
+
+from morphoscale.errors import InputError
+
+
+def one_cycle(optimizer: Optimizer, steps: int) -> LRScheduler:
+    """Up to the optimiser's learning rate over the first 30% of the steps, then down to nothing."""
+    return OneCycleLR(optimizer, optimizer.defaults["lr"], total_steps=steps)
+
+
+def exponential(optimizer: Optimizer, steps: int, final_share: float) -> LRScheduler:
+    return ExponentialLR(optimizer, final_share ** (1 / steps))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    optimizer: Callable[..., Optimizer]
+    batch_size: int
+    """Over all devices."""
+    steps: int | None = None
+    epochs: int | None = None
+    """Used when `steps` is None."""
+    schedule: Callable[[Optimizer, int], LRScheduler] = one_cycle
+    crop: int | None = None
+    flip: bool = False
+    scale_jitter: float = 0.0
+    """Each sample is rescaled by 2^u, with u uniform within this many octaves of 0."""
+
+    def __post_init__(self) -> None:
+        length = "epochs" if self.steps is None and self.epochs is not None else "steps"
+        for name in ("batch_size", length, *(["crop"] if self.crop is not None else [])):
+            if not isinstance(value := getattr(self, name), int) or value < 1:
+                raise InputError(f"recipe.{name} must be a whole number from 1, not {value!r}")
+        if not (isinstance(self.scale_jitter, int | float) and 0 <= self.scale_jitter <= 4):
+            raise InputError(f"recipe.scale_jitter must be 0 to 4 octaves, not {self.scale_jitter!r}")
+
+    def total_steps(self, train_size: int) -> int:
+        return self.steps or math.ceil((self.epochs or 1) * train_size / self.batch_size)
