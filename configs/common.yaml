@@ -7,6 +7,7 @@ defaults:
 paths:
   data: data
   outputs: outputs
+  runs: ${paths.outputs}/runs
 
 # Runs have folders of their own, so Hydra writes nothing beside them.
 hydra:

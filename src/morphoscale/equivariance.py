@@ -59,11 +59,12 @@ def layerwise_errors(network: Network, image: Tensor) -> dict[str, float]:
 
     Each level is compared with the one an octave above it; a single level with itself.
     """
-    lifting, spacings = network.lifting, network.lifting.spacings
-    octaves = [(k, spacings.index(2 * d)) for k, d in enumerate(spacings) if 2 * d in spacings]
-    shrink = downscale if not (octaves and lifting.subsample) else torch.clone
+    lifting = network.lifting
 
     def error() -> float:
+        spacings = lifting.spacings
+        octaves = [(k, spacings.index(2 * d)) for k, d in enumerate(spacings) if 2 * d in spacings]
+        shrink = torch.clone if octaves and lifting.subsample else downscale
         return _relative_error([(small[k], shrink(large[up])) for k, up in octaves or [(0, 0)]])
 
     with _evaluating(list(network.modules())):

@@ -14,7 +14,9 @@ def equation_7(x, weight, bias, stride):
     out = np.zeros((len(x), len(weight), levels, -(-height // stride), -(-width // stride)))
     for k, i, j in np.ndindex(out.shape[2:]):
         for step, u, v in np.ndindex(weight.shape[2:]):
-            row, column = (stride * p + 2**k * (y - weight.shape[3] // 2) for p, y in [(i, u), (j, v)])
+            row, column = (
+                stride * p + 2**k * (y - weight.shape[3] // 2) for p, y in [(i, u), (j, v)]
+            )
             if k + step < levels and 0 <= row < height and 0 <= column < width:
                 out[:, :, k, i, j] += x[:, :, k + step, row, column] @ weight[:, :, step, u, v].T
     return out + bias[:, None, None, None]
@@ -23,7 +25,8 @@ def equation_7(x, weight, bias, stride):
 @pytest.mark.parametrize(("depth", "side", "stride"), SHAPES)
 def test_matches_the_sum_and_is_equivariant(depth, side, stride):
     x, weight, bias = (
-        torch.randn(shape, dtype=torch.float64) for shape in [(2, 3, 4, 11, 9), (2, 3, depth, side, side), (2,)]
+        torch.randn(shape, dtype=torch.float64)
+        for shape in [(2, 3, 4, 11, 9), (2, 3, depth, side, side), (2,)]
     )
     expected = equation_7(x.numpy(), weight.numpy(), bias.numpy(), stride)
     np.testing.assert_allclose(MF.scale_correlation(x, weight, bias, stride), expected, atol=1e-12)

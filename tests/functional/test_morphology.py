@@ -7,7 +7,12 @@ from scipy import ndimage, special
 
 from morphoscale import functional as MF
 
-OPERATORS = [MF.quadratic_dilation, MF.quadratic_erosion, MF.quadratic_opening, MF.quadratic_closing]
+OPERATORS = [
+    MF.quadratic_dilation,
+    MF.quadratic_erosion,
+    MF.quadratic_opening,
+    MF.quadratic_closing,
+]
 
 
 def scipy_dilation(plane, t):
@@ -118,6 +123,8 @@ def test_gaussian_matches_scipy(t):
     x = torch.rand(1, 2, 13, 20, dtype=torch.float64)
     expected = x.numpy()
     for axis in (2, 3):
-        expected = ndimage.correlate1d(expected, special.ive(range(-400, 401), t), axis, mode="nearest")
+        expected = ndimage.correlate1d(
+            expected, special.ive(range(-400, 401), t), axis, mode="nearest"
+        )
     np.testing.assert_allclose(MF.discrete_gaussian(x, t), expected, atol=2e-7)
     np.testing.assert_allclose(MF.discrete_gaussian(x, t, 3), expected[..., ::3, ::3], atol=2e-7)

@@ -19,7 +19,9 @@ def scipy_dilation(plane, h, dilation=1):
     margin = len(spread)
     padded = np.pad(plane, margin, constant_values=-np.inf)
     footprint = np.isfinite(spread)
-    dilated = ndimage.grey_dilation(padded, footprint=footprint, structure=np.where(footprint, spread, 0))
+    dilated = ndimage.grey_dilation(
+        padded, footprint=footprint, structure=np.where(footprint, spread, 0)
+    )
     return dilated[margin:-margin, margin:-margin]
 
 
@@ -42,7 +44,10 @@ def scipy_unpool(x, y, h, fill, stride, dilation):
 @pytest.mark.parametrize("seed", range(30))
 def test_pooling_and_unpooling_match_scipy(seed):
     rng = np.random.default_rng(seed)
-    side, (stride, dilation) = 1 + seed % 5, [(2, 1), (1, 1), (3, 1), (2, 2), (2, 4), (1, 3)][seed % 6]
+    side, (stride, dilation) = (
+        1 + seed % 5,
+        [(2, 1), (1, 1), (3, 1), (2, 2), (2, 4), (1, 3)][seed % 6],
+    )
     x = rng.normal(-50, 20, (2, 3, *rng.integers(1, 14, 2)))
     h, fill = (rng.normal(0, 5, (3, n, n)) for n in (side, side + 2 * stride - 2))
     y, provenance = MF.morph_pool2d(torch.tensor(x), torch.tensor(h), stride, dilation)
@@ -62,7 +67,9 @@ def test_flat_pooling_is_max_pooling_ties_included(size):
     theirs, indices = F.max_pool2d(x, 2, ceil_mode=True, return_indices=True)
     assert torch.equal(ours, theirs)
     assert torch.equal(*(torch.autograd.grad(y.sum(), x)[0] for y in (ours, theirs)))
-    assert torch.equal(MF.max_unpool2d(ours, provenance), F.max_unpool2d(theirs, indices, 2, output_size=size))
+    assert torch.equal(
+        MF.max_unpool2d(ours, provenance), F.max_unpool2d(theirs, indices, 2, output_size=size)
+    )
 
 
 @pytest.mark.parametrize(("side", "fill", "dilation"), [(3, 5, 1), (2, 3, 1), (3, 5, 2), (4, 7, 1)])
@@ -89,17 +96,23 @@ def test_only_the_first_of_equal_colliding_values_gets_the_gradient():
         assert y.grad.flatten().tolist() == expected
 
 
-@pytest.mark.parametrize(("side", "stride", "dilation"), [(2, 2, 1), (3, 2, 1), (3, 3, 1), (2, 2, 3)])
+@pytest.mark.parametrize(
+    ("side", "stride", "dilation"), [(2, 2, 1), (3, 2, 1), (3, 3, 1), (2, 2, 3)]
+)
 def test_a_fill_is_refused_exactly_when_some_winners_leave_a_hole(side, stride, dilation):
     length = 4 * stride
     windows = [
         {p + dilation * (tap - (side - 1) // 2) for tap in range(side)} & set(range(length))
         for p in range(0, length, stride)
     ]
-    y, provenance = MF.morph_pool2d(torch.rand(1, 1, length, length), torch.zeros(side, side), stride, dilation)
+    y, provenance = MF.morph_pool2d(
+        torch.rand(1, 1, length, length), torch.zeros(side, side), stride, dilation
+    )
     for fill in range(1, 9):
         offsets = [dilation * (z - fill // 2) for z in range(fill)]
-        reached = ({w + z for w in winners for z in offsets} for winners in itertools.product(*windows))
+        reached = (
+            {w + z for w in winners for z in offsets} for winners in itertools.product(*windows)
+        )
         if all(pixels >= set(range(length)) for pixels in reached):
             assert MF.morph_unpool2d(y, provenance, torch.zeros(fill, fill)).isfinite().all()
         else:
@@ -124,7 +137,10 @@ def test_compiles_to_one_graph():
         return MF.morph_unpool2d(*MF.morph_pool2d(x, h[:, :3, :3]), h)
 
     x, h = torch.rand(1, 2, 9, 8, requires_grad=True), torch.rand(2, 5, 5, requires_grad=True)
-    results = [f(x, h) for f in (torch.compile(round_trip, fullgraph=True, backend="aot_eager"), round_trip)]
+    results = [
+        f(x, h)
+        for f in (torch.compile(round_trip, fullgraph=True, backend="aot_eager"), round_trip)
+    ]
     torch.testing.assert_close(*[(y, torch.autograd.grad(y.sum(), (x, h))) for y in results])
 
 

@@ -50,7 +50,9 @@ def distance(actual, expected):
 @pytest.mark.parametrize("training", [True, False])
 def test_outputs_gradients_and_statistics(name, training):
     fused, plain, x = twins(name)
-    for actual, expected in zip(step(fused.train(training), x), step(plain.train(training), x.double())):
+    for actual, expected in zip(
+        step(fused.train(training), x), step(plain.train(training), x.double())
+    ):
         assert distance(actual, expected) < 2e-4
 
 
@@ -80,7 +82,9 @@ def test_normalisation_is_batchnorm3d_even_far_from_zero():
     for container in (ScaleSequential, nn.Sequential):
         network = container(ScaleBatchNorm(5), nn.ReLU())
         torch.testing.assert_close(network(x), expected, atol=2e-3, rtol=0)
-        torch.testing.assert_close(network[0].running_var, oracle.running_var.float(), atol=1e-3, rtol=0)
+        torch.testing.assert_close(
+            network[0].running_var, oracle.running_var.float(), atol=1e-3, rtol=0
+        )
 
 
 def test_a_wrong_channel_count_is_named():

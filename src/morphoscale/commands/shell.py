@@ -16,9 +16,13 @@ from morphoscale.folders import has_masks
 from morphoscale.runs.faults import explain
 from morphoscale.runs.grid import Cell, compose_grid
 
-_PATH_KEYS = ("paths.data", "paths.outputs", "data.root", "run", "input", "output")
+_PATH_KEYS = ("paths.data", "paths.outputs", "paths.runs", "data.root", "run", "input", "output")
 _MULTIRUN = ("-m", "--multirun")
-_CLASSIFICATION_DEFAULTS = {"model": "scale_classifier", "recipe.crop": "null", "recipe.flip": "false"}
+_CLASSIFICATION_DEFAULTS = {
+    "model": "scale_classifier",
+    "recipe.crop": "null",
+    "recipe.flip": "false",
+}
 
 
 def quote_paths(arguments: Sequence[str]) -> list[str]:
@@ -37,10 +41,18 @@ def follow_folder(arguments: Sequence[str]) -> list[str]:
     """A folder of class folders needs other defaults, which Hydra cannot tell from its name."""
     given = dict(argument.partition("=")[::2] for argument in arguments)
     root = Path(given.get("data.root", "").strip("'\"")).expanduser()
-    if given.get("data") != "folder" or "data.root" not in given or not root.is_dir() or has_masks(root):
+    if (
+        given.get("data") != "folder"
+        or "data.root" not in given
+        or not root.is_dir()
+        or has_masks(root)
+    ):
         return list(arguments)
     taken = {*given, *(["model"] if given.get("variant") in ("cnn", "unet") else [])}
-    return [*arguments, *(f"{k}={v}" for k, v in _CLASSIFICATION_DEFAULTS.items() if k not in taken)]
+    return [
+        *arguments,
+        *(f"{k}={v}" for k, v in _CLASSIFICATION_DEFAULTS.items() if k not in taken),
+    ]
 
 
 def hydra_main(config_name: str, function: Callable[[Any], None], arguments: Sequence[str]) -> None:
@@ -63,7 +75,9 @@ def command(config_name: str) -> Iterator[list[str]]:
         yield arguments
     except (KeyboardInterrupt, SystemExit) as stop:
         # Lightning turns an interruption into an exit of its own.
-        if not isinstance(stop, KeyboardInterrupt) and not isinstance(stop.__context__, KeyboardInterrupt):
+        if not isinstance(stop, KeyboardInterrupt) and not isinstance(
+            stop.__context__, KeyboardInterrupt
+        ):
             raise
         print("\nInterrupted. Run the same command again to continue.", file=sys.stderr)
         sys.exit(130)

@@ -28,7 +28,9 @@ def main() -> None:
 def train(arguments: Sequence[str]) -> bool:
     """Check every run that the overrides stand for, then launch them; True if all finished."""
     cells = compose_grid(arguments)
-    runs = list({run.id: run for run in (Run(cell.config, cell.choices) for cell in cells)}.values())
+    runs = list(
+        {run.id: run for run in (Run(cell.config, cell.choices) for cell in cells)}.values()
+    )
     from morphoscale.runs.build import check_run, finished_result
     from morphoscale.runs.machine import is_first_process
 
@@ -36,7 +38,9 @@ def train(arguments: Sequence[str]) -> bool:
     is_sweep = is_sweep or cells[0].choices["hydra/launcher"] != "basic"
     for run in {run.family: run for run in runs}.values():
         if check_run(run) > 1 and is_sweep:
-            raise InputError("several devices serve one run; to share them in a sweep, use launcher=joblib")
+            raise InputError(
+                "several devices serve one run; to share them in a sweep, use launcher=joblib"
+            )
     if not is_first_process():
         hydra_main("train", lambda config: _job(config, []), arguments)
         return True
@@ -50,16 +54,24 @@ def train(arguments: Sequence[str]) -> bool:
     for run in waiting:
         (run.folder / "failure.txt").unlink(missing_ok=True)
     if is_sweep:
-        print(status(runs, [run.id for run in waiting if (run.folder / "result.json").exists()]), flush=True)
+        print(
+            status(runs, [run.id for run in waiting if (run.folder / "result.json").exists()]),
+            flush=True,
+        )
     if waiting or not is_sweep or runs[0].config["logger"]["name"] == "wandb":
         mode = ["--multirun"] if is_sweep else []
-        hydra_main("train", lambda config: _job(config, runs if is_sweep else []), [*mode, *arguments])
+        hydra_main(
+            "train", lambda config: _job(config, runs if is_sweep else []), [*mode, *arguments]
+        )
     failed = [run for run in runs if not is_finished(run)]
     if failed and is_sweep:
         print(f"\n{len(failed)} of {len(runs)} runs failed:", file=sys.stderr)
         for run in failed:
             note = run.folder / "failure.txt"
-            print(f"  {run.folder.name}: {note.read_text('utf-8') if note.exists() else 'see above'}", file=sys.stderr)
+            print(
+                f"  {run.folder.name}: {note.read_text('utf-8') if note.exists() else 'see above'}",
+                file=sys.stderr,
+            )
     return not failed
 
 
@@ -81,9 +93,16 @@ def _job(config: Any, sweep: Sequence[Run]) -> None:
     try:
         is_skipped = bool(finished_result(run))
         if not is_skipped and machine.is_first_process():
-            print(f"\n{'Resuming' if run.checkpoint.exists() else 'Starting'} {run.folder.name}", flush=True)
+            print(
+                f"\n{'Resuming' if run.checkpoint.exists() else 'Starting'} {run.folder.name}",
+                flush=True,
+            )
         with ExitStack() as stack:
-            if run.choices["hydra/launcher"] == "joblib" and plain["trainer"]["accelerator"] != "cpu" and (gpus := torch.cuda.device_count()):
+            if (
+                run.choices["hydra/launcher"] == "joblib"
+                and plain["trainer"]["accelerator"] != "cpu"
+                and (gpus := torch.cuda.device_count())
+            ):
                 claim = machine.claim_gpu(run.folder.parent / ".locks", hydra.job.num, gpus)
                 plain["trainer"]["devices"] = [stack.enter_context(claim)]
             complete(run)

@@ -59,7 +59,10 @@ def write_frames(folder: Path, planes: Frames) -> None:
             else:
                 Image.fromarray(content).save(target / f"{frame}.png", compress_level=1)
         for split in ("train", "test"):
-            names = [sorted(p.stem for p in (staged / split / kind).glob("*")) for kind in ("image", "depth", "label13")]
+            names = [
+                sorted(p.stem for p in (staged / split / kind).glob("*"))
+                for kind in ("image", "depth", "label13")
+            ]
             if not names[0] or not names[0] == names[1] == names[2]:
                 counts = "{} images, {} depth maps and {} label maps".format(*map(len, names))
                 raise InputError(f"the {split} files are incomplete: {counts}; get them again")
@@ -81,7 +84,10 @@ def nyuv2_frames(downloads: Path) -> Frames:
     for name in ("splits.mat", "classMapping40.mat", "class13Mapping.mat"):
         with _reading(fetch(f"{NYUV2_METADATA}/{name}", downloads)) as path:
             metadata |= loadmat(path)
-    to_40, to_13 = np.r_[0, metadata["mapClass"][0]], np.r_[0, metadata["classMapping13"][0, 0][0][0]]
+    to_40, to_13 = (
+        np.r_[0, metadata["mapClass"][0]],
+        np.r_[0, metadata["classMapping13"][0, 0][0][0]],
+    )
     with _reading(fetch(NYUV2_URL, downloads, NYUV2_BYTES)) as path, h5py.File(path) as file:
         for split in ("train", "test"):
             for number in metadata[f"{split}Ndxs"].ravel().tolist():
@@ -134,7 +140,11 @@ def stanford_instructions(downloads: Path) -> str:
 
 def stanford_frames(downloads: Path) -> Frames:
     labels = downloads / "assets" / "semantic_labels.json"
-    areas = [(split, downloads / f"area_{n}" / "data") for split, ns in STANFORD_AREAS.items() for n in ns]
+    areas = [
+        (split, downloads / f"area_{n}" / "data")
+        for split, ns in STANFORD_AREAS.items()
+        for n in ns
+    ]
     for needed in (labels, *(area / "rgb" for _, area in areas)):
         if not needed.exists():
             raise MissingDataError(f"{needed} is missing; {stanford_instructions(downloads)}")
@@ -146,12 +156,15 @@ def stanford_frames(downloads: Path) -> Frames:
         for rgb in sorted((area / "rgb").glob("camera_*_domain_rgb.png")):
             stem = rgb.name.removesuffix("_domain_rgb.png")
             image, depth, semantic = (
-                _pixels(area / kind / f"{stem}_domain_{kind}.png") for kind in ("rgb", "depth", "semantic")
+                _pixels(area / kind / f"{stem}_domain_{kind}.png")
+                for kind in ("rgb", "depth", "semantic")
             )
             frame = f"{area.parent.name}_{stem}"
             index = semantic[..., :3] @ np.array([65536, 256, 1])
             yield Plane(split, "image", frame, image[..., :3])
-            yield Plane(split, "depth", frame, _millimetres(np.where(depth == 65535, 0, depth / 512)))
+            yield Plane(
+                split, "depth", frame, _millimetres(np.where(depth == 65535, 0, depth / 512))
+            )
             yield Plane(split, "label13", frame, classes[np.minimum(index, len(names))])
 
 
@@ -171,4 +184,6 @@ def _reading(path: Path) -> Iterator[Path]:
     try:
         yield path
     except (OSError, EOFError, ValueError, tarfile.TarError, zlib.error, MatReadError) as error:
-        raise InputError(f"{path} is damaged or truncated ({error}); delete it and get it again") from error
+        raise InputError(
+            f"{path} is damaged or truncated ({error}); delete it and get it again"
+        ) from error

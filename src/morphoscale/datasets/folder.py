@@ -126,7 +126,11 @@ class Folder(Source):
         found = self._found
         if self._trained_on:
             return {"test": found.get("test") or found.get("val") or next(iter(found.values()))}
-        train, val, test = found.get("train") or found.get("all"), found.get("val"), found.get("test")
+        train, val, test = (
+            found.get("train") or found.get("all"),
+            found.get("val"),
+            found.get("test"),
+        )
         if not train:
             raise InputError(f"{self.root} has no folder named train")
         if not (test or val):
@@ -144,13 +148,17 @@ class Folder(Source):
         """A seeded share of the items, of each class alike, and the rest."""
         groups: dict[str, list[Item]] = {}
         for index in np.random.default_rng(self.split_seed).permutation(len(items)):
-            groups.setdefault("" if self._is_segmentation else str(items[index][1]), []).append(items[index])
+            groups.setdefault("" if self._is_segmentation else str(items[index][1]), []).append(
+                items[index]
+            )
         held = {
             item
             for group in groups.values()
             for item in group[: min(max(round(share * len(group)), at_least), len(group) - 1)]
         }
-        return [item for item in items if item not in held], [item for item in items if item in held]
+        return [item for item in items if item not in held], [
+            item for item in items if item in held
+        ]
 
     @cached_property
     def _facts(self) -> dict[Item, _Facts]:
@@ -170,7 +178,9 @@ class Folder(Source):
                     target, *mask.shape, path, *pixels.shape[1:]
                 )
             )
-        rows, columns = (np.random.default_rng(axis).integers(pixels.shape[axis], size=count) for axis in (1, 2))
+        rows, columns = (
+            np.random.default_rng(axis).integers(pixels.shape[axis], size=count) for axis in (1, 2)
+        )
         kind = images.number_type(pixels)
         return _Facts(pixels.shape, kind, float(pixels.max()), pixels[:, rows, columns], mask)
 
@@ -184,7 +194,9 @@ class Folder(Source):
         """The items that define the classes: those that the user gave for training."""
         if self._trained_on:
             return self._splits["test"]
-        return [item for item in self._found.get("train") or self._found["all"] if item in self._facts]
+        return [
+            item for item in self._found.get("train") or self._found["all"] if item in self._facts
+        ]
 
     @cached_property
     def _encoding(self) -> MaskEncoding:
@@ -195,7 +207,9 @@ class Folder(Source):
             if len(encoding.values) != len(values) or set(encoding.values) <= set(values):
                 encoding.values = values
         elif len(encoding.values) < 2:
-            raise InputError(f"the masks, such as {masks[0].path}, hold one class; mark the objects")
+            raise InputError(
+                f"the masks, such as {masks[0].path}, hold one class; mark the objects"
+            )
         for item in self._facts:
             encoding.check(self._mask_facts(item))
         return encoding
@@ -212,7 +226,9 @@ class Folder(Source):
     def _describe_training_data(self) -> Description:
         train = {path: self._facts[path, target] for path, target in self._splits["train"]}
         white = {
-            kind: images.nearest_white(kind, max(f.brightest for f in train.values() if f.kind == kind))
+            kind: images.nearest_white(
+                kind, max(f.brightest for f in train.values() if f.kind == kind)
+            )
             for kind in sorted({facts.kind for facts in train.values()} - {"uint8"})
         }
         counts = Counter(facts.shape[0] for facts in train.values())
@@ -225,7 +241,9 @@ class Folder(Source):
         low, high = _usual_range(np.concatenate(values, 1))
         shared = ("the user's folder", low.tolist(), (high - low).tolist(), white)
         if self._is_segmentation:
-            return Description("segmentation", self._encoding.names, *shared, None, self._encoding.values)
+            return Description(
+                "segmentation", self._encoding.names, *shared, None, self._encoding.values
+            )
         classes = sorted({str(name) for _, name in self._defining})
         if len(classes) < 2:
             raise InputError(f"{self.root} needs images/ and masks/, or at least two class folders")
@@ -235,10 +253,15 @@ class Folder(Source):
         (path, target), description = item, self._description
         pixels = images.read_image(path)
         white = images.white_of(pixels, description.white, str(path))
-        image = images.match_channels(pixels, description.channels, str(path)).astype(np.float32) / white
+        image = (
+            images.match_channels(pixels, description.channels, str(path)).astype(np.float32)
+            / white
+        )
         if isinstance(target, Path):
             return image, self._encoding.read(target)
-        return shrink_to(image, description.longest_side), np.array(description.classes.index(target))
+        return shrink_to(image, description.longest_side), np.array(
+            description.classes.index(target)
+        )
 
 
 def _usual_range(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -64,7 +64,11 @@ def white_of(pixels: np.ndarray, known: Mapping[str, float], name: str) -> float
         return 255.0
     own = nearest_white(kind, brightest)
     # A range many times the known one is another kind of file, not a brighter picture.
-    if kind in known and brightest <= 8 * known[kind] and (own > 1 or known[kind] == 1 or not brightest):
+    if (
+        kind in known
+        and brightest <= 8 * known[kind]
+        and (own > 1 or known[kind] == 1 or not brightest)
+    ):
         return known[kind]
     if own == (65535 if kind == "uint16" else 1) or not brightest:
         return own

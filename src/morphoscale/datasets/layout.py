@@ -44,7 +44,9 @@ def _pairs(folder: Path) -> list[Item]:
             raise InputError(f"{image} has no mask; add {image.stem}.png to {named['masks']}")
     for name, mask in masks.items():
         if name not in images:
-            raise InputError(f"{mask} has no image; add it to {named['images']}, or remove the mask")
+            raise InputError(
+                f"{mask} has no image; add it to {named['images']}, or remove the mask"
+            )
     return [(images[name], masks[name]) for name in sorted(images)]
 
 

@@ -70,7 +70,14 @@ def survey_mask(path: Path, merge_instances: bool) -> MaskFacts:
         palette = dict(zip(used.tolist(), codes.flat[first].tolist()))
     counted = len(values) > 1 and not merge_instances
     regions = int(measure.label(codes, background=values[0]).max()) if counted else 0
-    return MaskFacts(path, codes.shape, dict(zip(values.tolist(), counts.tolist())), palette, index_counts, regions)
+    return MaskFacts(
+        path,
+        codes.shape,
+        dict(zip(values.tolist(), counts.tolist())),
+        palette,
+        index_counts,
+        regions,
+    )
 
 
 def _blurred(path: Path) -> InputError:
@@ -90,7 +97,9 @@ class MaskEncoding:
 
     @property
     def names(self) -> list[str]:
-        return [f"#{value - COLOUR:06x}" if value >= COLOUR else str(value) for value in self.values]
+        return [
+            f"#{value - COLOUR:06x}" if value >= COLOUR else str(value) for value in self.values
+        ]
 
     def read(self, path: Path) -> np.ndarray:
         """Class indices as uint8."""
@@ -100,7 +109,9 @@ class MaskEncoding:
     def count(self, mask: MaskFacts) -> Counter[int]:
         """Pixels by class index."""
         by_value, by_class = self._counts(mask), Counter[int]()
-        for index, pixels in zip(self._classes(np.array(list(by_value))).tolist(), by_value.values()):
+        for index, pixels in zip(
+            self._classes(np.array(list(by_value))).tolist(), by_value.values()
+        ):
             by_class[index] += pixels
         return by_class
 
@@ -135,7 +146,9 @@ def infer_encoding(
     values = set().union(*per_file)
     _refuse_instances(masks, per_file, values)
     others = values - {255}
-    are_indices = bool(others) and (0 < max(others) <= _LARGEST_INDEX or max(others) < 2 * len(others) > 2)
+    are_indices = bool(others) and (
+        0 < max(others) <= _LARGEST_INDEX or max(others) < 2 * len(others) > 2
+    )
     if ignore_255 is None and are_indices and 255 in values and others <= {0, 1}:
         _refuse_two_conventions(masks, per_file)
     encoding.ignores_255 = are_indices if ignore_255 is None else ignore_255
@@ -155,7 +168,9 @@ def _palettes_agree(masks: Sequence[MaskFacts]) -> bool:
     return one_colour_each and not renumbered and not colours_elsewhere
 
 
-def _refuse_instances(masks: Sequence[MaskFacts], per_file: list[set[int]], values: set[int]) -> None:
+def _refuse_instances(
+    masks: Sequence[MaskFacts], per_file: list[set[int]], values: set[int]
+) -> None:
     """Instance ids name one region each, and count up in every file or rarely come back."""
     objects = [len(found) - 1 for found in per_file]
     one_region_each = sum(mask.regions for mask in masks) <= 1.2 * sum(objects)
@@ -172,7 +187,9 @@ def _refuse_instances(masks: Sequence[MaskFacts], per_file: list[set[int]], valu
 
 def _refuse_two_conventions(masks: Sequence[MaskFacts], per_file: list[set[int]]) -> None:
     if not any({1, 255} <= found for found in per_file):
-        one, other = (next(m.path for m, found in zip(masks, per_file) if v in found) for v in (1, 255))
+        one, other = (
+            next(m.path for m, found in zip(masks, per_file) if v in found) for v in (1, 255)
+        )
         raise InputError(
             f"{one} marks objects with 1 and {other} with 255; save all masks alike, or add "
             "data.ignore_255=true if 255 marks pixels to ignore"

@@ -23,7 +23,9 @@ TEST_SCALES = [2 ** (i / 4) for i in range(-4, 13)]
 _TRAIN_SIZE = 50_000
 _BLACK, _WHITE = (2 / math.pi * math.atan(0.02 * (grey - 128)) for grey in (0, 255))
 _MNIST_FILES = [
-    f"{split}-{part}-ubyte.gz" for split in ("train", "t10k") for part in ("images-idx3", "labels-idx1")
+    f"{split}-{part}-ubyte.gz"
+    for split in ("train", "t10k")
+    for part in ("images-idx3", "labels-idx1")
 ]
 
 
@@ -108,7 +110,9 @@ class MNISTLargeScale(Source):
             )
 
     def describe(self) -> Description:
-        origin = "the official MNIST Large Scale files" if self._official() else "generated from MNIST"
+        origin = (
+            "the official MNIST Large Scale files" if self._official() else "generated from MNIST"
+        )
         return Description("classification", list("0123456789"), origin)
 
     def fingerprint(self) -> str:

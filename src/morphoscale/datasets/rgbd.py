@@ -17,7 +17,9 @@ from morphoscale.fingerprints import quick_fingerprint
 from morphoscale.folders import image_files
 
 _WHITE_DEPTH_MM = 10_000.0
-_INDOOR_CLASSES = "bed books ceiling chair floor furniture objects picture sofa table tv wall window"
+_INDOOR_CLASSES = (
+    "bed books ceiling chair floor furniture objects picture sofa table tv wall window"
+)
 
 
 class RGBD(Source):
@@ -72,7 +74,9 @@ class RGBD(Source):
         return Description("segmentation", list(self.classes), *inputs)
 
     def fingerprint(self) -> str:
-        return quick_fingerprint(path for split in self._files.values() for pair in split for path in pair)
+        return quick_fingerprint(
+            path for split in self._files.values() for pair in split for path in pair
+        )
 
     def train(self) -> Samples:
         frames = self._files["train"]
@@ -89,7 +93,10 @@ class RGBD(Source):
     @cached_property
     def _files(self) -> dict[str, list[tuple[Path, Path]]]:
         self.check()
-        kinds = ("image" if self.input == "rgb" else "depth", self.target.replace("labels", "label13"))
+        kinds = (
+            "image" if self.input == "rgb" else "depth",
+            self.target.replace("labels", "label13"),
+        )
         files = {}
         for split in ("train", "test"):
             folders = [self.folder / split / kind for kind in kinds]

@@ -92,8 +92,13 @@ class Shapes(Source):
         return Samples(partial(self._scene, _VALIDATION, 0, 224), range(self.validation_size))
 
     def tests(self) -> dict[str, Samples]:
-        scene, keys = partial(self._scene, _VALIDATION if self.holdout else _TEST), range(self.test_size)
-        return {name: Samples(partial(scene, i, self.test_side), keys) for name, i in _OCTAVES.items()}
+        scene, keys = (
+            partial(self._scene, _VALIDATION if self.holdout else _TEST),
+            range(self.test_size),
+        )
+        return {
+            name: Samples(partial(scene, i, self.test_side), keys) for name, i in _OCTAVES.items()
+        }
 
     def _scene(self, split: int, octaves: int, size: int, index: int) -> Sample:
         rng = np.random.default_rng([self.seed, split, octaves, index])

@@ -7,4 +7,13 @@ from morphoscale.models.network import DenseNetwork, Network
 from morphoscale.models.predictor import Predictor
 from morphoscale.models.segmenter import ScaleSegmenter
 
-__all__ = ["DenseNetwork", "DownUp", "Network", "Predictor", "ScaleClassifier", "ScaleSegmenter", "UNet", "cnn"]
+__all__ = [
+    "DenseNetwork",
+    "DownUp",
+    "Network",
+    "Predictor",
+    "ScaleClassifier",
+    "ScaleSegmenter",
+    "UNet",
+    "cnn",
+]

@@ -41,7 +41,9 @@ class ScaleSegmenter(DenseNetwork):
         layers = stage(in_channels * lifting.channels_per_input)
         if pooling and unpooling:
             joined = 2 * width if skip else width
-            inner = Hourglass(pooling(width), ScaleSequential(*stage(width)), unpooling(width), skip)
+            inner = Hourglass(
+                pooling(width), ScaleSequential(*stage(width)), unpooling(width), skip
+            )
             middle = ScaleSequential(*stage(width), inner, *stage(joined))
             layers += [Hourglass(pooling(width), middle, unpooling(width), skip), *stage(joined)]
         elif pooling or unpooling or skip:

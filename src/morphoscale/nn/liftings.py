@@ -12,6 +12,19 @@ from morphoscale.functional.checks import check_counts, check_positive, check_te
 from morphoscale.functional.gaussian import gaussian_radius
 from morphoscale.functional.levels import resample, stack_levels
 
+Levels = int | Sequence[float]
+
+
+def _spacings(levels: Levels, subsample: bool) -> list[float]:
+    if not isinstance(levels, Sequence):
+        check_counts(levels=levels)
+        levels = [2**k for k in range(min(levels, 16))]
+    unit = 0.25 if subsample else 1
+    is_rising = bool(levels) and list(levels) == sorted(set(levels))
+    if not is_rising or any(d % unit or not 0 < d <= 1024 for d in levels):
+        raise ValueError(f"levels must be rising multiples of {unit} up to 1024, not {levels}")
+    return [float(d) for d in levels]
+
 
 class Lifting(nn.Module):
     """The level of spacing d is the image filtered to the time `t = d² / 16`.
@@ -21,22 +34,30 @@ class Lifting(nn.Module):
     only every d-th pixel instead, which costs 1/d² as much and allows d in quarters, such as 1.5.
     Such levels differ in size, so they come from `lift` and not from `forward`.
 
+    No weight depends on the levels, so a network can train on some and predict with more:
+    `training_levels` replaces `levels` in training mode.
+
     A subclass defines `filter` and `radius`.
     """
 
     channels_per_input = 1
 
-    def __init__(self, levels: int | Sequence[float] = 5, subsample: bool = False) -> None:
+    def __init__(
+        self, levels: Levels = 5, subsample: bool = False, training_levels: Levels | None = None
+    ) -> None:
         super().__init__()
-        if not isinstance(levels, Sequence):
-            check_counts(levels=levels)
-            levels = [2**k for k in range(levels)]
-        unit = 0.25 if subsample else 1
-        if not levels or list(levels) != sorted(set(levels)) or any(d <= 0 or d % unit for d in levels):
-            raise ValueError(f"levels must be rising positive multiples of {unit}, not {levels}")
         self.subsample = subsample
-        self.spacings = [float(d) for d in levels]
-        self.dilations = [1 if subsample else int(d) for d in levels]
+        self._spacings = self._training_spacings = _spacings(levels, subsample)
+        if training_levels is not None:
+            self._training_spacings = _spacings(training_levels, subsample)
+
+    @property
+    def spacings(self) -> list[float]:
+        return self._training_spacings if self.training else self._spacings
+
+    @property
+    def dilations(self) -> list[int]:
+        return [1 if self.subsample else int(d) for d in self.spacings]
 
     def forward(self, image: Tensor) -> Tensor:
         if self.subsample:
@@ -104,12 +125,13 @@ class MorphologicalLifting(Lifting):
 
     def __init__(
         self,
-        levels: int | Sequence[float] = 5,
+        levels: Levels = 5,
         subsample: bool = False,
+        training_levels: Levels | None = None,
         c: float = 2.0,
         channels: int = 1,
     ) -> None:
-        super().__init__(levels, subsample)
+        super().__init__(levels, subsample, training_levels)
         check_positive(c=c)
         self.log_c = nn.Parameter(torch.full((channels,), math.log(c)))
 
@@ -167,7 +189,9 @@ class TopHatLifting(MorphologicalLifting):
     channels_per_input = 2
 
     def filter(self, image: Tensor, t: float) -> Tensor:
-        opened, closed = (f(image, self.c * t) for f in (MF.quadratic_opening, MF.quadratic_closing))
+        opened, closed = (
+            f(image, self.c * t) for f in (MF.quadratic_opening, MF.quadratic_closing)
+        )
         return torch.cat([image - opened, closed - image], 1)
 
 
@@ -175,5 +199,7 @@ class SelfDualLifting(MorphologicalLifting):
     """`(dilation + erosion) / 2`. Negating the image negates it, so it favours no polarity."""
 
     def filter(self, image: Tensor, t: float) -> Tensor:
-        grown, shrunk = (f(image, self.c * t) for f in (MF.quadratic_dilation, MF.quadratic_erosion))
+        grown, shrunk = (
+            f(image, self.c * t) for f in (MF.quadratic_dilation, MF.quadratic_erosion)
+        )
         return (grown + shrunk) / 2

@@ -1,0 +1,1 @@
+"""Tables, figures and verdicts, made from stored results. Nothing here trains."""

@@ -34,10 +34,14 @@ def build_network(model: dict[str, Any], channels: int, classes: int, per_pixel:
         raise InputError(f"model.{name} comes from the data; leave it out")
     with settings_of("model"):
         accepted = inspect.signature(get_object(model["_target_"])).parameters
-        network = instantiate(model, _convert_="all", **{k: v for k, v in facts.items() if k in accepted})
+        network = instantiate(
+            model, _convert_="all", **{k: v for k, v in facts.items() if k in accepted}
+        )
     if isinstance(network, DenseNetwork) != per_pixel:
         valid = "scale_segmenter, unet, cnn, down_up" if per_pixel else "scale_classifier, cnn"
-        raise InputError(f"{type(network).__name__} does not suit this data; choose model from {valid}")
+        raise InputError(
+            f"{type(network).__name__} does not suit this data; choose model from {valid}"
+        )
     return network
 
 

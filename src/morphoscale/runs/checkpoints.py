@@ -17,7 +17,9 @@ from morphoscale.runs.build import build_predictor
 
 CHECKPOINT_FORMAT = 1
 KEY = "morphoscale"
-_TRUSTED = {f"{package.__name__}.{name}" for package in (datasets, models, nn) for name in package.__all__}
+_TRUSTED = {
+    f"{package.__name__}.{name}" for package in (datasets, models, nn) for name in package.__all__
+}
 
 
 def write_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
@@ -51,6 +53,7 @@ class TrainedRun:
     folder: Path
     config: dict[str, Any]
     description: Description
+    fingerprint: str
     predictor: Predictor
     """On the CPU, in evaluation mode."""
 
@@ -66,12 +69,16 @@ def load_trained(path: str | Path) -> TrainedRun:
     if not record["trained"]:
         raise InputError(f"{path} has not finished training; run its command again to resume")
     config, description = record["config"], Description(**record["description"])
-    _refuse_foreign_code([config["model"], config["data"]["_target_"] in _TRUSTED or config["data"]], file)
+    _refuse_foreign_code(
+        [config["model"], config["data"]["_target_"] in _TRUSTED or config["data"]], file
+    )
     with torch.random.fork_rng([]):
         predictor = build_predictor(config["model"], description)
-    weights = {name.removeprefix("predictor."): value for name, value in checkpoint["state_dict"].items()}
+    weights = {
+        name.removeprefix("predictor."): value for name, value in checkpoint["state_dict"].items()
+    }
     predictor.load_state_dict(weights)
-    return TrainedRun(file.parent, config, description, predictor.eval())
+    return TrainedRun(file.parent, config, description, record["fingerprint"], predictor.eval())
 
 
 def _refuse_foreign_code(node: Any, file: Path) -> None:

@@ -35,17 +35,25 @@ def save_examples(folder: Path, task: Task, source: Source) -> None:
         with torch.no_grad():
             prediction = task.eval().predict(images.to(task.device))[0].cpu()
         examples[name] = Example(images[0].numpy(), targets[0].numpy(), prediction.numpy())
-    arrays = {f"{name}/{part}": value for name, e in examples.items() for part, value in e._asdict().items()}
+    arrays = {
+        f"{name}/{part}": value
+        for name, e in examples.items()
+        for part, value in e._asdict().items()
+    }
     with atomic(folder / "examples.npz") as partial:
         np.savez_compressed(partial, **arrays)
-    pictures = [picture for item in examples.items() for picture in _pictures(*item, task.description)]
+    pictures = [
+        picture for item in examples.items() for picture in _pictures(*item, task.description)
+    ]
     save_sheet(folder / "predictions.png", pictures, columns=6)
 
 
 def load_examples(folder: Path) -> dict[str, Example]:
     with np.load(folder / "examples.npz") as arrays:
         names = dict.fromkeys(key.rpartition("/")[0] for key in arrays)
-        return {name: Example(*(arrays[f"{name}/{part}"] for part in Example._fields)) for name in names}
+        return {
+            name: Example(*(arrays[f"{name}/{part}"] for part in Example._fields)) for name in names
+        }
 
 
 def save_data_sheet(path: Path, source: Source) -> None:
@@ -55,7 +63,11 @@ def save_data_sheet(path: Path, source: Source) -> None:
     for index in np.unique(np.linspace(0, len(samples) - 1, 18).astype(int)).tolist():
         image, target = _excerpt(samples[index])
         name = samples.keys[index][0].name
-        pictures.append((name, overlay(image, target)) if target.ndim else (f"{classes[target]}: {name}", to_rgb(image)))
+        pictures.append(
+            (name, overlay(image, target))
+            if target.ndim
+            else (f"{classes[target]}: {name}", to_rgb(image))
+        )
     save_sheet(path, pictures, columns=6)
 
 
@@ -63,9 +75,15 @@ def _excerpt(sample: Sample) -> Sample:
     return transforms.centred(sample, *(min(n, _LARGEST_SIDE) for n in sample[0].shape[1:]))
 
 
-def _pictures(name: str, example: Example, description: Description) -> list[tuple[str, np.ndarray]]:
+def _pictures(
+    name: str, example: Example, description: Description
+) -> list[tuple[str, np.ndarray]]:
     image, truth, prediction = example
     if description.task == "classification":
         true, predicted = (description.classes[index] for index in (truth, prediction))
         return [(f"{name}: {true}, predicted {predicted}", to_rgb(image))]
-    return [(name, to_rgb(image)), ("truth", show_target(truth)), ("prediction", show_target(prediction))]
+    return [
+        (name, to_rgb(image)),
+        ("truth", show_target(truth)),
+        ("prediction", show_target(prediction)),
+    ]

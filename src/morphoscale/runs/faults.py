@@ -17,7 +17,9 @@ def explain(error: BaseException) -> str | None:
     if isinstance(error, DivergedError):
         return f"training diverged: {text}; lower recipe.optimizer.lr"
     if isinstance(error, MemoryError) or any(phrase in text for phrase in _OUT_OF_MEMORY):
-        return "out of memory; lower recipe.batch_size or recipe.crop, or use a smaller model or tile"
+        return (
+            "out of memory; lower recipe.batch_size or recipe.crop, or use a smaller model or tile"
+        )
     if isinstance(error, OSError):
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             return f"the disk is full ({error.strerror}); free some space and run the command again"

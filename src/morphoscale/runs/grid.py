@@ -79,9 +79,15 @@ def _expand(arguments: Sequence[str]) -> dict[str, list[str]]:
             raise InputError(f"{override.input_line}: settings cannot be removed, only changed")
         key, values = override.get_key_element(), _values(override)
         if key.startswith("+") and override.key_or_group in _SLOTS:
-            raise InputError(f"drop the + from {override.input_line}; it needs {_SLOTS[key.lstrip('+')]}")
-        if key.startswith("+") and not key.lstrip("+").startswith(tuple(f"{s}." for s in _OPEN_SECTIONS)):
-            raise InputError(f"nothing reads {override.input_line}; + adds to {', '.join(_OPEN_SECTIONS)}")
+            raise InputError(
+                f"drop the + from {override.input_line}; it needs {_SLOTS[key.lstrip('+')]}"
+            )
+        if key.startswith("+") and not key.lstrip("+").startswith(
+            tuple(f"{s}." for s in _OPEN_SECTIONS)
+        ):
+            raise InputError(
+                f"nothing reads {override.input_line}; + adds to {', '.join(_OPEN_SECTIONS)}"
+            )
         if options := loader.get_group_options(override.key_or_group):
             for value in set(values) - set(options):
                 raise InputError(f"{key}={value} is unknown; choose from {', '.join(options)}")
@@ -127,10 +133,18 @@ def _explain(config_name: str, overrides: dict[str, str]) -> None:
         node: Any = OmegaConf.to_container(config)
         for depth, part in enumerate(parts := key.split(".")):
             if not isinstance(node, dict) or part not in node:
-                known = [*node, *(() if depth else config.hydra.runtime.choices)] if isinstance(node, dict) else []
-                names = sorted({n for n in known if not n.startswith(("_", "hydra")) and "/" not in n})
+                known = (
+                    [*node, *(() if depth else config.hydra.runtime.choices)]
+                    if isinstance(node, dict)
+                    else []
+                )
+                names = sorted(
+                    {n for n in known if not n.startswith(("_", "hydra")) and "/" not in n}
+                )
                 where = ".".join(parts[:depth]) or "this command"
-                raise InputError(f"{key} is unknown; {where} takes {', '.join(names) or 'no settings'}")
+                raise InputError(
+                    f"{key} is unknown; {where} takes {', '.join(names) or 'no settings'}"
+                )
             node = node[part]
 
 

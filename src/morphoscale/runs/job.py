@@ -44,7 +44,9 @@ def complete(run: Run) -> None:
             return
         if summary := source.summary():
             save_data_sheet(run.folder / "data.png", source)
-            print(f"Found in {run.config['data']['root']}:\n{summary}\n  check it in {run.folder / 'data.png'}")
+            print(
+                f"Found in {run.config['data']['root']}:\n{summary}\n  check it in {run.folder / 'data.png'}"
+            )
         stack.enter_context(_logging_to(run.folder))
         mirror = stack.enter_context(mirroring(run)) if uses_wandb else None
         _train_and_test(run, source, mirror.send_curves if mirror else lambda rows: None)
@@ -79,7 +81,9 @@ def _train_and_test(run: Run, source: Source, on_save: Callable[[Rows], None]) -
     resumed = run.checkpoint.exists()
     if not (resumed and read_checkpoint(run.checkpoint)[KEY]["trained"]):
         log.info("%s %s", "Resuming" if resumed else "Starting", run.folder.name)
-        trainer.fit(task, datamodule=data, ckpt_path=run.checkpoint if resumed else None, weights_only=True)
+        trainer.fit(
+            task, datamodule=data, ckpt_path=run.checkpoint if resumed else None, weights_only=True
+        )
         saving.finish(trainer)
 
     # Every rank tests the stored weights, exactly as a later evaluation will.
@@ -96,7 +100,11 @@ def _train_and_test(run: Run, source: Source, on_save: Callable[[Rows], None]) -
     run.write_result(
         metrics=task.scores,
         parameters=sum(parameter.numel() for parameter in task.parameters()),
-        data={"origin": description.origin, "fingerprint": fingerprint, "classes": description.classes},
+        data={
+            "origin": description.origin,
+            "fingerprint": fingerprint,
+            "classes": description.classes,
+        },
         seconds={"train": checkpoint[KEY]["seconds"], "test": time.monotonic() - started},
         finished=datetime.now(UTC).isoformat(timespec="seconds"),
         **machine.provenance(trainer),
@@ -108,7 +116,11 @@ def _with_absolute_paths(config: dict[str, Any]) -> dict[str, Any]:
     """So that the run can be evaluated from any folder."""
 
     def absolute(section: str, key: str) -> dict[str, Any]:
-        found = {key: str(Path(config[section][key]).expanduser().resolve())} if key in config[section] else {}
+        found = (
+            {key: str(Path(config[section][key]).expanduser().resolve())}
+            if key in config[section]
+            else {}
+        )
         return config[section] | found
 
     return config | {"paths": absolute("paths", "data"), "data": absolute("data", "root")}
@@ -134,7 +146,11 @@ def _set_aside_if_stale(run: Run, fingerprint: str) -> None:
     if result := run.result():
         stored = result["data"]["fingerprint"]
     else:
-        stored = read_checkpoint(run.checkpoint)[KEY]["fingerprint"] if run.checkpoint.exists() else fingerprint
+        stored = (
+            read_checkpoint(run.checkpoint)[KEY]["fingerprint"]
+            if run.checkpoint.exists()
+            else fingerprint
+        )
     if stored != fingerprint:
         aside = run.folder.parents[1] / "superseded" / f"{run.folder.name}-{time.time_ns()}"
         aside.parent.mkdir(exist_ok=True)

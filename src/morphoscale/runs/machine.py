@@ -38,7 +38,9 @@ def is_first_process() -> bool:
     return os.environ.get("RANK", os.environ.get("LOCAL_RANK", "0")) == "0"
 
 
-def build_trainer(config: dict[str, Any], plugins: tuple[Any, ...] = (), **settings: Any) -> Trainer:
+def build_trainer(
+    config: dict[str, Any], plugins: tuple[Any, ...] = (), **settings: Any
+) -> Trainer:
     for library in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(library).setLevel(logging.ERROR)
     chosen = dict(config["trainer"])
@@ -57,14 +59,22 @@ def build_trainer(config: dict[str, Any], plugins: tuple[Any, ...] = (), **setti
         plugins = (*plugins, LightningEnvironment())
     fixed = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
     fixed |= {"enable_model_summary": False, "use_distributed_sampler": False}
-    for name in chosen.keys() & {*fixed, "max_epochs", "max_steps", "max_time", "val_check_interval"}:
+    for name in chosen.keys() & {
+        *fixed,
+        "max_epochs",
+        "max_steps",
+        "max_time",
+        "val_check_interval",
+    }:
         raise InputError(f"trainer.{name} is set by morphoscale; a run's length is recipe.steps")
     try:
         with settings_of("trainer"):
             trainer = Trainer(plugins=list(plugins), **fixed, **settings, **chosen)  # type: ignore[arg-type]
     except MisconfigurationException as error:
         raise InputError(f"trainer: {error}") from error
-    threads = _count(config, "threads", max(min(_DEFAULT_THREADS, _cores()) // trainer.num_devices, 1))
+    threads = _count(
+        config, "threads", max(min(_DEFAULT_THREADS, _cores()) // trainer.num_devices, 1)
+    )
     torch.set_num_threads(max(threads, 1))
     workers(config, trainer)
     return trainer
@@ -134,7 +144,9 @@ def _commit() -> str | None:
         return None
     with suppress(OSError, subprocess.CalledProcessError):
         command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
-        return subprocess.run(command, cwd=root, capture_output=True, check=True, text=True).stdout.strip()
+        return subprocess.run(
+            command, cwd=root, capture_output=True, check=True, text=True
+        ).stdout.strip()
     return None
 
 

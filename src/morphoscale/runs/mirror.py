@@ -26,7 +26,7 @@ def load_wandb() -> Any:
 
 
 @contextmanager
-def wandb_run(config: dict[str, Any], **settings: Any) -> Iterator[Any]:
+def wandb_run(config: dict[str, Any], /, **settings: Any) -> Iterator[Any]:
     """A wandb run that always ends, so that the jobs of a sweep do not merge."""
     wandb, logger = load_wandb(), config["logger"]
     outputs = Path(config["paths"]["outputs"]).expanduser()
@@ -39,7 +39,9 @@ def wandb_run(config: dict[str, Any], **settings: Any) -> Iterator[Any]:
             **settings,
         )
     except wandb.Error as error:
-        raise InputError(f"wandb: {error}; run `wandb login`, or add logger.mode=offline") from error
+        raise InputError(
+            f"wandb: {error}; run `wandb login`, or add logger.mode=offline"
+        ) from error
     with session:
         yield session
 
@@ -62,11 +64,15 @@ class Mirror:
         if (folder / "curves.csv").exists():
             with (folder / "curves.csv").open(encoding="utf-8") as file:
                 rows = {int(row.pop("step")): row for row in csv.DictReader(file)}
-            self.send_curves({step: {k: float(v) for k, v in row.items() if v} for step, row in rows.items()})
+            self.send_curves(
+                {step: {k: float(v) for k, v in row.items() if v} for step, row in rows.items()}
+            )
         panels = _per_scale_panels(wandb, result["metrics"])
         if (folder / "examples.npz").exists():
             examples = load_examples(folder).items()
-            panels["predictions"] = [_image(wandb, *item, result["data"]["classes"]) for item in examples]
+            panels["predictions"] = [
+                _image(wandb, *item, result["data"]["classes"]) for item in examples
+            ]
         self.session.log(panels | result["metrics"])
         self.session.summary["parameters"] = result["parameters"]
 
@@ -104,7 +110,16 @@ def mirror_finished(run: Run) -> None:
 
 def _destination(run: Run) -> str:
     logger = run.config["logger"]
-    return "/".join(map(str, (logger["entity"], logger["project"], logger["mode"] or os.getenv("WANDB_MODE", "online"))))
+    return "/".join(
+        map(
+            str,
+            (
+                logger["entity"],
+                logger["project"],
+                logger["mode"] or os.getenv("WANDB_MODE", "online"),
+            ),
+        )
+    )
 
 
 def _state(run: Run) -> dict[str, Any]:
@@ -115,10 +130,16 @@ def _state(run: Run) -> dict[str, Any]:
 def _per_scale_panels(wandb: Any, metrics: dict[str, float]) -> dict[str, Any]:
     panels = {}
     for name in ("iou", "accuracy", "feature_distance"):
-        rows = [[key.split("/")[1], value] for key, value in metrics.items() if key.startswith(f"{name}/")]
+        rows = [
+            [key.split("/")[1], value]
+            for key, value in metrics.items()
+            if key.startswith(f"{name}/")
+        ]
         if rows:
             is_numeric = not any("-" in scale for scale, _ in rows)  # type: ignore[operator]
-            table = wandb.Table(["scale", name], [[float(s) if is_numeric else s, v] for s, v in rows])
+            table = wandb.Table(
+                ["scale", name], [[float(s) if is_numeric else s, v] for s, v in rows]
+            )
             chart = wandb.plot.line if is_numeric else wandb.plot.bar
             panels[f"{name}_by_scale"] = chart(table, "scale", name, title=f"{name} by test scale")
     return panels
@@ -127,7 +148,9 @@ def _per_scale_panels(wandb: Any, metrics: dict[str, float]) -> dict[str, Any]:
 def _image(wandb: Any, name: str, example: Example, classes: list[str]) -> Any:
     image, truth, prediction = example
     if truth.ndim == 0:
-        return wandb.Image(to_rgb(image), caption=f"{name}: {classes[truth]}, predicted {classes[prediction]}")
+        return wandb.Image(
+            to_rgb(image), caption=f"{name}: {classes[truth]}, predicted {classes[prediction]}"
+        )
     if truth.dtype != np.uint8:
         return wandb.Image(np.hstack([show_target(truth), show_target(prediction)]), caption=name)
     labels = dict(enumerate(classes)) | {IGNORED: "ignored"}

@@ -47,7 +47,7 @@ class Run:
 
     @cached_property
     def folder(self) -> Path:
-        runs = Path(self.config["paths"]["outputs"]).expanduser() / "runs"
+        runs = Path(self.config["paths"]["runs"]).expanduser()
         name = f"{self.choices['data']}-{self.variant}-{self.config['budget']}-seed{self.config['seed']}"
         return min(runs.glob(f"*-{self.id}"), default=runs / f"{name}-{self.id}")
 
@@ -64,14 +64,18 @@ class Run:
             result = json.loads(path.read_bytes())
             version, _ = result["format"], result["metrics"]
         except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{path} is damaged; delete it to test the checkpoint again") from error
+            raise InputError(
+                f"{path} is damaged; delete it to test the checkpoint again"
+            ) from error
         if version != RESULT_FORMAT:
             raise InputError(f"{path} has format {version}; upgrade morphoscale to read it")
         return result
 
     def write_result(self, **fields: Any) -> None:
         result = {"format": RESULT_FORMAT, "id": self.id, "config": self.science, **fields}
-        write_text(self.folder / "result.json", json.dumps(result, indent=1, allow_nan=False) + "\n")
+        write_text(
+            self.folder / "result.json", json.dumps(result, indent=1, allow_nan=False) + "\n"
+        )
 
 
 def _hash(config: dict[str, Any]) -> str:

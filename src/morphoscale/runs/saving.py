@@ -1,7 +1,5 @@
 """Saving a run while it trains."""
 
-import csv
-import io
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +10,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.plugins import TorchCheckpointIO
 
 from morphoscale.errors import DivergedError
-from morphoscale.files import write_text
+from morphoscale.files import write_csv
 from morphoscale.runs.checkpoints import KEY, read_checkpoint, write_checkpoint
 from morphoscale.training.callbacks import Curves
 
@@ -61,7 +59,10 @@ class Saving(Callback):
         self._started -= checkpoint[KEY]["seconds"]
 
     def on_train_batch_start(self, trainer: Trainer, task: LightningModule, *_: Any) -> None:
-        step, every = trainer.global_step, max(trainer.num_training_batches // _LEAST_CHECKPOINTS, 1)
+        step, every = (
+            trainer.global_step,
+            max(trainer.num_training_batches // _LEAST_CHECKPOINTS, 1),
+        )
         is_due = time.monotonic() - self._saved >= self.seconds
         if trainer.world_size > 1:  # ranks must agree, and asking makes them wait
             is_due = step % 10 == 0 and trainer.strategy.broadcast(is_due)
@@ -84,9 +85,6 @@ class Saving(Callback):
 
 
 def write_curves(folder: Path, rows: Rows) -> None:
-    text = io.StringIO()
     columns = dict.fromkeys(name for row in rows.values() for name in row)
-    writer = csv.DictWriter(text, ["step", *columns], lineterminator="\n")
-    writer.writeheader()
-    writer.writerows({"step": step, **row} for step, row in sorted(rows.items()))
-    write_text(folder / "curves.csv", text.getvalue())
+    lines = ([step, *map(rows[step].get, columns)] for step in sorted(rows))
+    write_csv(folder / "curves.csv", [["step", *columns], *lines])

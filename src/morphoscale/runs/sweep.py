@@ -25,7 +25,9 @@ def status(runs: Sequence[Run], stale: Sequence[str] = ()) -> str:
         else:
             waiting.append(run)
     partial = sum(run.checkpoint.exists() and run.id not in stale for run in waiting)
-    counts = f"{len(runs) - len(waiting)} finished, {partial} partial, {len(waiting) - partial} to do"
+    counts = (
+        f"{len(runs) - len(waiting)} finished, {partial} partial, {len(waiting) - partial} to do"
+    )
     if not waiting:
         return f"{len(runs)} runs: {counts}"
     if not (measured := [seconds for family in durations.values() for seconds in family]):

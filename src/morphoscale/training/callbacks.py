@@ -38,7 +38,10 @@ class Curves(Callback):
             loss = torch.stack([value.to(task.device) for value in self._recent]).mean()
             if not loss.isfinite():
                 raise DivergedError(f"the loss is {loss.item()} at step {step}")
-            row = {"train/loss": loss.item(), "train/lr": trainer.optimizers[0].param_groups[0]["lr"]}
+            row = {
+                "train/loss": loss.item(),
+                "train/lr": trainer.optimizers[0].param_groups[0]["lr"],
+            }
             lifting = task.predictor.network.lifting
             if isinstance(lifting, MorphologicalLifting):
                 c = lifting.c.mean().item()

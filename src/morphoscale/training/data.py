@@ -52,7 +52,9 @@ class Stream(Dataset[Sample]):
         factor = 2 ** rng.uniform(-recipe.scale_jitter, recipe.scale_jitter)
         read = [max(round(n / factor), 1) for n in size]
         if recipe.crop:
-            top, left = (int(rng.integers(min(n - r, 0), max(n - r, 0) + 1)) for n, r in zip(full, read))
+            top, left = (
+                int(rng.integers(min(n - r, 0), max(n - r, 0) + 1)) for n, r in zip(full, read)
+            )
             sample = transforms.window(sample, top, left, *read)
         else:
             sample = transforms.centred(sample, *read)
@@ -70,7 +72,9 @@ def _order(seed: int, epoch: int, count: int) -> np.ndarray:
 class _Positions(Sampler[list[int]]):
     """This rank's part of each step's batch, from the step that the trainer is at."""
 
-    def __init__(self, steps: int, size: int, rank: int, ranks: int, now: Callable[[], int]) -> None:
+    def __init__(
+        self, steps: int, size: int, rank: int, ranks: int, now: Callable[[], int]
+    ) -> None:
         self.steps, self.size, self.rank, self.ranks, self.now = steps, size, rank, ranks, now
 
     def __len__(self) -> int:
@@ -111,11 +115,15 @@ class DataModule(LightningDataModule):
         assert self.trainer is not None and self.recipe is not None
         trainer, size, samples = self.trainer, self.recipe.batch_size, self.source.train()
         if size % trainer.world_size:
-            raise InputError(f"recipe.batch_size={size} does not divide among {trainer.world_size} devices")
+            raise InputError(
+                f"recipe.batch_size={size} does not divide among {trainer.world_size} devices"
+            )
         steps = self.recipe.total_steps(len(samples))
         is_reread = steps * size > len(samples)
         cache_bytes = is_reread * _CACHE_BYTES // max(self.workers, 1)
-        positions = _Positions(steps, size, trainer.global_rank, trainer.world_size, lambda: trainer.global_step)
+        positions = _Positions(
+            steps, size, trainer.global_rank, trainer.world_size, lambda: trainer.global_step
+        )
         stream = Stream(samples, self.recipe, self.source.seed, cache_bytes)
         return self._loader(stream, batch_sampler=positions, collate_fn=stack)
 
@@ -135,7 +143,9 @@ class DataModule(LightningDataModule):
         starts = range(0, len(samples), size)
         batches = [list(range(start, min(start + size, len(samples)))) for start in starts]
         # A rank with no batch would leave Lightning's loop early, so it gets an empty one.
-        return self._loader(samples, batch_sampler=batches[rank::ranks] or [[]], collate_fn=_stack_by_size)
+        return self._loader(
+            samples, batch_sampler=batches[rank::ranks] or [[]], collate_fn=_stack_by_size
+        )
 
     def _loader(self, dataset: Dataset[Sample], **settings: Any) -> DataLoader[Any]:
         assert self.trainer is not None

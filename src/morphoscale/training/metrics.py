@@ -22,10 +22,18 @@ def segmentation_scores(matrix: Tensor, classes: Sequence[str]) -> dict[str, flo
     """A class that is neither present nor predicted has no IoU, and is left out of the mean."""
     hits = matrix.diagonal().double()
     unions = matrix.sum(0) + matrix.sum(1) - hits
-    ious = {f"iou_{name}": (hit / union).item() for name, hit, union in zip(classes, hits, unions) if union}
+    ious = {
+        f"iou_{name}": (hit / union).item()
+        for name, hit, union in zip(classes, hits, unions)
+        if union
+    }
     if not ious:
         return {}
-    return {"iou": sum(ious.values()) / len(ious), "accuracy": (hits.sum() / matrix.sum()).item(), **ious}
+    return {
+        "iou": sum(ious.values()) / len(ious),
+        "accuracy": (hits.sum() / matrix.sum()).item(),
+        **ious,
+    }
 
 
 def boundary_f1(predicted: Tensor, truth: Tensor) -> float | None:
@@ -48,7 +56,9 @@ def boundary_f1(predicted: Tensor, truth: Tensor) -> float | None:
         precision = int((boundary[0] & near[1]).count_nonzero()) / max(found, 1)
         recall = int((boundary[1] & near[0]).count_nonzero()) / max(wanted, 1)
         if found or wanted:
-            scores.append(2 * precision * recall / (precision + recall) if precision + recall else 0.0)
+            scores.append(
+                2 * precision * recall / (precision + recall) if precision + recall else 0.0
+            )
         else:
             scores.append(float((predicted == label).any()))
     return sum(scores) / len(scores) if scores else None
@@ -64,7 +74,12 @@ def depth_tally(predicted: Tensor, truth: Tensor) -> Tensor:
     """Over pixels with depth: their count, Σ relative error, Σ squared error, those within 25%."""
     guess, depth = (x[truth > 0].cpu().double() for x in (predicted, truth))
     close = (guess < 1.25 * depth) & (depth < 1.25 * guess)
-    errors = [torch.ones_like(depth), (guess - depth).abs() / depth, (guess - depth).square(), close]
+    errors = [
+        torch.ones_like(depth),
+        (guess - depth).abs() / depth,
+        (guess - depth).square(),
+        close,
+    ]
     return torch.stack([error.sum().double() for error in errors])
 
 

@@ -39,7 +39,9 @@ class Recipe:
             if not isinstance(value := getattr(self, name), int) or value < 1:
                 raise InputError(f"recipe.{name} must be a whole number from 1, not {value!r}")
         if not (isinstance(self.scale_jitter, int | float) and 0 <= self.scale_jitter <= 4):
-            raise InputError(f"recipe.scale_jitter must be 0 to 4 octaves, not {self.scale_jitter!r}")
+            raise InputError(
+                f"recipe.scale_jitter must be 0 to 4 octaves, not {self.scale_jitter!r}"
+            )
 
     def total_steps(self, train_size: int) -> int:
         return self.steps or math.ceil((self.epochs or 1) * train_size / self.batch_size)

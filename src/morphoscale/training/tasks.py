@@ -72,7 +72,10 @@ class Task(LightningModule):
 
     def test_step(self, batches: list[Batch], batch_idx: int, dataloader_idx: int = 0) -> None:
         for batch in batches:
-            _add(self._tallies[dataloader_idx], self.tally(*batch, list(self.data.tests)[dataloader_idx]))
+            _add(
+                self._tallies[dataloader_idx],
+                self.tally(*batch, list(self.data.tests)[dataloader_idx]),
+            )
 
     def on_test_epoch_end(self) -> None:
         self.scores = {}
@@ -113,13 +116,19 @@ class Classification(Task):
         features = network.features(self.predictor.normalize(images))
         if test is not None and self.data.source.reference_test in self.data.tests:
             self._features[test].append(features.cpu().double())
-        return {"correct": (network.dense(features).argmax(1) == targets).sum(), "count": len(targets)}
+        return {
+            "correct": (network.dense(features).argmax(1) == targets).sum(),
+            "count": len(targets),
+        }
 
     def on_test_epoch_end(self) -> None:
         features = {test: torch.cat(batches) for test, batches in self._features.items()}
         for index, own in enumerate(features.values()):
             reference = features[str(self.data.source.reference_test)]
-            squares = {"distance": (own - reference).square().sum(), "norm": reference.square().sum()}
+            squares = {
+                "distance": (own - reference).square().sum(),
+                "norm": reference.square().sum(),
+            }
             _add(self._tallies[index], squares)
         super().on_test_epoch_end()
 
@@ -145,7 +154,9 @@ class Segmentation(_PerPixel):
 
     def tally(self, images: Tensor, targets: Tensor, test: str | None) -> Tally:
         predicted = self.predict(images)
-        tally: Tally = {"confusion": metrics.confusion(predicted, targets, len(self.description.classes))}
+        tally: Tally = {
+            "confusion": metrics.confusion(predicted, targets, len(self.description.classes))
+        }
         if test is not None and self.data.source.boundary_f1:
             scores = [f1 for f1 in map(metrics.boundary_f1, predicted, targets) if f1 is not None]
             tally |= {"boundary_f1": sum(scores), "images": len(scores)}
@@ -173,5 +184,9 @@ class DepthRegression(_PerPixel):
 
 
 def task_for(predictor: Predictor, description: Description, recipe: Recipe | None = None) -> Task:
-    kinds = {"classification": Classification, "segmentation": Segmentation, "depth": DepthRegression}
+    kinds = {
+        "classification": Classification,
+        "segmentation": Segmentation,
+        "depth": DepthRegression,
+    }
     return kinds[description.task](predictor, description, recipe)

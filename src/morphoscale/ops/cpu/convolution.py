@@ -18,7 +18,12 @@ _THIN = 3
 
 
 def convolve(
-    x: Tensor, weight: Tensor, stride: int, dilation: int, dtype: torch.dtype, bias: Tensor | None,
+    x: Tensor,
+    weight: Tensor,
+    stride: int,
+    dilation: int,
+    dtype: torch.dtype,
+    bias: Tensor | None,
     relu: bool = False,
 ) -> Tensor:
     """Zero-padded cross-correlation with an odd, square `weight`, as a channels-last `dtype`."""

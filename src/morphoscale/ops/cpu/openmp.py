@@ -74,7 +74,9 @@ def _fork(typing: Any, header: Any, arguments: Any) -> Any:
         given = cgutils.unpack_tuple(member, member.load(fields[1]), len(arguments))
         kinds = (types.intp, types.intp, *arguments)
         convention = context.call_conv
-        target = member.inttoptr(address, convention.get_function_type(types.none, kinds).as_pointer())
+        target = member.inttoptr(
+            address, convention.get_function_type(types.none, kinds).as_pointer()
+        )
         with cgutils.for_range_slice(member, thread, parts, threads) as (part, _):
             status, _ = convention.call_function(
                 member, target, types.none, kinds, [part, parts, *given]

@@ -1,0 +1,58 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+BUDGET ?= laptop
+LOGGER ?= csv
+LAUNCHER ?= basic
+SEEDS ?=
+ARGS ?=
+OVERRIDES = budget=$(BUDGET) logger=$(LOGGER) launcher=$(LAUNCHER) $(if $(SEEDS),seed=$(SEEDS)) $(ARGS)
+
+EXPERIMENTS := table1 figure1 figure2 figure3 figure4 morphpool-kernels morphpool-sampling \
+	morphpool-depth morphpool-figures lifting-pooling
+REPRODUCTIONS := $(addprefix reproduce-,$(EXPERIMENTS))
+
+.PHONY: help install train test lint benchmark gpu-check reproduce $(REPRODUCTIONS)
+
+help:
+	@echo 'make install      create .venv'
+	@echo 'make train        train and test one network, such as ARGS="lifting=gaussian"'
+	@echo 'make test         ruff, mypy, the import rules and the tests'
+	@echo 'make benchmark    time everything beside its peer'
+	@echo 'make gpu-check    the CUDA tests and the benchmark, on a machine with a GPU'
+	@echo 'make reproduce    every table and figure whose data is at hand, on one page'
+	@for target in $(REPRODUCTIONS); do echo "make $$target"; done
+	@echo 'Settings: BUDGET=smoke|laptop|paper SEEDS=0,1,2 LOGGER=wandb LAUNCHER=joblib|slurm ARGS="..."'
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+train: install
+	@$(BIN)/python train.py $(OVERRIDES)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest -q --numprocesses=2
+
+benchmark: install
+	$(BIN)/python scripts/benchmark.py $(ARGS)
+
+gpu-check: install
+	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'PyTorch sees no GPU'"
+	$(BIN)/pytest -q tests/ops
+	$(BIN)/python scripts/benchmark.py --device cuda
+
+reproduce: install
+	@$(BIN)/morphoscale-reproduce $(OVERRIDES)
+
+$(REPRODUCTIONS): reproduce-%: install
+	@$(BIN)/morphoscale-reproduce experiment=$* $(OVERRIDES)

@@ -1,0 +1,22 @@
+defaults:
+  - common
+  - machine
+  - _self_
+
+run: ???
+output: null # by default <paths.outputs>/evaluations/<the first run's name>
+scales: null # [smallest,largest]: also test on the images rescaled over this range
+steps_per_octave: 2
+layers: false # list the equivariance error after each layer
+
+hydra:
+  help:
+    template: |
+      Test trained runs, on their own data or on other data.
+
+      Examples:
+        morphoscale-evaluate run=outputs/runs/NAME
+        morphoscale-evaluate run=outputs/runs/NAME data=folder data.root=other_images
+        morphoscale-evaluate run=outputs/runs/NAME data.test_side=448 data.log_uniform=true
+        morphoscale-evaluate run=outputs/runs/ONE run=outputs/runs/TWO scales=[0.25,4]
+        morphoscale-evaluate run=outputs/runs/NAME layers=true

@@ -1,0 +1,19 @@
+defaults:
+  - common
+  - _self_
+  - data: shapes
+  - budget: laptop
+
+seed: 0
+
+hydra:
+  help:
+    template: |
+      Download what is public of a data set, and convert it.
+
+      Examples:
+        morphoscale-prepare data=nyuv2
+        morphoscale-prepare data=sunrgbd paths.data=/scratch/data
+
+      Data sets: mnist_large_scale, nyuv2, nyuv2_half, sunrgbd, stanford2d3ds.
+      With data=folder data.root=DIR it checks your own files and says what it finds.

@@ -1,0 +1,20 @@
+"""`morphoscale-export`."""
+
+from pathlib import Path
+
+from morphoscale.commands.shell import command, single
+
+
+def main() -> None:
+    with command("export") as arguments:
+        config = single(arguments, "export").config
+        from morphoscale.deploy.export import export_run
+        from morphoscale.runs.checkpoints import load_trained
+
+        run = load_trained(config["run"])
+        for path, error in export_run(
+            run, Path(config["output"] or run.folder).expanduser()
+        ).items():
+            print(
+                f"Wrote {path}; it differs from the original by {error:.1e} of the largest output"
+            )

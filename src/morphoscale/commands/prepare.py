@@ -1,0 +1,20 @@
+"""`morphoscale-prepare`."""
+
+from morphoscale.commands.shell import command, single
+from morphoscale.errors import InputError
+
+
+def main() -> None:
+    with command("prepare") as arguments:
+        if not any(argument.startswith("data=") for argument in arguments):
+            raise InputError(
+                "add data=mnist_large_scale, nyuv2, nyuv2_half, sunrgbd or stanford2d3ds"
+            )
+        cell = single(arguments, "prepare")
+        from morphoscale.runs.build import build_source
+
+        source = build_source(cell.config)
+        source.prepare()
+        tested = max(map(len, source.tests().values()))
+        print(source.summary() or f"{len(source.train())} training and {tested} test images")
+        print(f"data={cell.choices['data']} is ready")

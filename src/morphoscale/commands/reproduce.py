@@ -1,0 +1,56 @@
+"""`morphoscale-reproduce`, which the `make reproduce…` targets call."""
+
+import sys
+from collections.abc import Sequence
+
+from morphoscale.commands.report import on_present_data, report
+from morphoscale.commands.shell import command
+from morphoscale.commands.train import train
+from morphoscale.errors import MissingDataError
+from morphoscale.report.study import load_study
+from morphoscale.runs.grid import compose_grid
+
+EXPERIMENTS = (
+    *("table1", "figure1", "figure2", "figure3", "figure4"),
+    *("morphpool-kernels", "morphpool-sampling", "morphpool-depth", "morphpool-figures"),
+    "lifting-pooling",
+)
+
+
+def main() -> None:
+    with command("reproduce") as arguments:
+        is_one = any(argument.startswith("experiment=") for argument in arguments)
+        if not (_reproduce(on_present_data(arguments)) if is_one else _reproduce_all(arguments)):
+            sys.exit(1)
+
+
+def _reproduce(arguments: Sequence[str]) -> bool:
+    """The report is written even if some runs fail: it shows them as missing."""
+    experiment = dict(argument.partition("=")[::2] for argument in arguments)["experiment"]
+    for_training = [argument for argument in arguments if not argument.startswith("report.")]
+    is_whole = not load_study(experiment).trains or train(for_training)
+    report(arguments)
+    return is_whole
+
+
+def _reproduce_all(arguments: Sequence[str]) -> bool:
+    from pathlib import Path
+
+    from morphoscale.report.writing import write_index
+    from morphoscale.runs.build import build_source
+
+    outcomes, skipped = {}, {}
+    for experiment in EXPERIMENTS:
+        try:
+            own = on_present_data([*arguments, f"experiment={experiment}"])
+            config = compose_grid(own, "report")[0].config
+            build_source(config).check()
+        except MissingDataError as error:
+            skipped[experiment] = str(error)
+        else:
+            outcomes[experiment] = _reproduce(own)
+    for experiment, reason in skipped.items():
+        print(f"Skipped {experiment}: {reason}")
+    reports = Path(config["paths"]["outputs"]).expanduser() / "reports"
+    print(f"Everything is on one page: {write_index(reports, list(outcomes), skipped)}")
+    return all(outcomes.values())

@@ -1,0 +1,63 @@
+"""A grid's results, gathered by seed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from statistics import mean
+from typing import Any
+
+from morphoscale.errors import InputError
+from morphoscale.report.study import Where
+from morphoscale.runs.build import finished_result
+from morphoscale.runs.grid import Cell
+from morphoscale.runs.run import Run
+
+
+@dataclass
+class Row:
+    """The runs that differ in the seed alone."""
+
+    label: dict[str, str]
+    """What sets it apart from the other rows."""
+    settings: dict[str, str]
+    runs: dict[int, Run] = field(default_factory=dict)
+    results: dict[int, dict[str, Any]] = field(default_factory=dict)
+    """By seed; a missing run is absent."""
+
+    @property
+    def name(self) -> str:
+        return ", ".join(self.label.values()) or next(iter(self.runs.values())).variant
+
+    def matches(self, where: Where) -> bool:
+        return all(self.settings.get(key) == str(value) for key, value in where.items())
+
+    def values(self, metric: str) -> dict[int, float]:
+        """By seed. A pattern such as `accuracy/*` gives the mean of the metrics that it matches."""
+        values = {}
+        for seed, result in self.results.items():
+            scores = result["metrics"]
+            names = [metric] if metric in scores else [n for n in scores if fnmatchcase(n, metric)]
+            if names:
+                values[seed] = mean(scores[name] for name in names)
+        return values
+
+    def first_finished(self) -> Run | None:
+        return self.runs[min(self.results)] if self.results else None
+
+
+def gather(cells: Sequence[Cell]) -> list[Row]:
+    """Reads exactly the runs of the grid, by their ids."""
+    if len({cell.config["budget"] for cell in cells}) > 1:
+        raise InputError("a report never mixes budgets; make one for each")
+    axes = [key for key in cells[0].overrides if len({c.overrides[key] for c in cells}) > 1]
+    rows: dict[tuple[str, ...], Row] = {}
+    for cell in cells:
+        label = {key: cell.overrides[key] for key in axes if key != "seed"}
+        data = {f"data.{key}": str(value) for key, value in cell.config["data"].items()}
+        row = rows.setdefault(
+            tuple(label.values()), Row(label, data | cell.choices | cell.overrides)
+        )
+        run = row.runs[cell.config["seed"]] = Run(cell.config, cell.choices)
+        if result := finished_result(run):
+            row.results[cell.config["seed"]] = result
+    return list(rows.values())

@@ -1,0 +1,16 @@
+title: "MorphPool: depth auto-encoding"
+source: Groenendijk, Dorst and Gevers, MorphPool, BMVC 2022 (the poster).
+data_sets: [nyuv2, nyuv2_half, sunrgbd, stanford2d3ds]
+metrics:
+  abs_rel: relative error
+  rms: RMS error (m)
+  delta1: share within 25%
+claims:
+  - text: MorphPool reconstructs depth better than both other methods
+    each: {metric: rms}
+    higher: {pooling: [strided, max]}
+    lower: {pooling: morph_general}
+assumptions:
+  - Linear and Standard Pool use 3×3 convolutions, and the latter a 2×2 window.
+  - Training flips images left to right.
+  - The loss is the squared error over valid depth. The poster gives no numbers for this task.

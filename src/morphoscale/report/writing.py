@@ -1,0 +1,94 @@
+"""Putting a report together in `<paths.outputs>/reports/<name>`."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from morphoscale.errors import InputError
+from morphoscale.files import write_csv, write_text
+from morphoscale.report import morphpool_figures, scale_space_figures, style, tables
+from morphoscale.report.claims import Verdict, judge
+from morphoscale.report.dashboards import upload
+from morphoscale.report.notes import notes
+from morphoscale.report.results import gather
+from morphoscale.report.study import load_study
+from morphoscale.runs.grid import Cell
+
+_FIGURES = {
+    draw.__name__: draw
+    for draw in (
+        scale_space_figures.figure1,
+        scale_space_figures.figure2,
+        scale_space_figures.figure3,
+        scale_space_figures.figure4,
+        morphpool_figures.steps,
+        morphpool_figures.structuring_functions,
+        morphpool_figures.predictions,
+    )
+}
+
+
+def write_report(cells: Sequence[Cell]) -> tuple[Path, str]:
+    """Returns the report's folder, and its text."""
+    config, experiment = cells[0].config, cells[0].choices.get("experiment")
+    name = str(config["report"]["name"] or experiment or "sweep")
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise InputError(f"report.name={name} must be a plain name of letters, digits, - and _")
+    folder = Path(config["paths"]["outputs"]).expanduser() / "reports" / name
+    study, rows = load_study(experiment), gather(cells)
+    if chosen := config["report"]["metrics"]:
+        study.metrics = {
+            metric: metric for metric in ([chosen] if isinstance(chosen, str) else chosen)
+        }
+        for metric in study.metrics:
+            if any(row.results for row in rows) and not any(row.values(metric) for row in rows):
+                raise InputError(
+                    f"no run measured {metric}; choose from {', '.join(tables.main_metrics(rows))}"
+                )
+    elif not (study.metrics or study.figures):
+        study.metrics = {metric: metric for metric in tables.main_metrics(rows)}
+
+    shown: dict[str, tables.Table] = {}
+    if study.metrics or not study.figures:
+        shown["table"] = tables.results_table(study, rows)
+        write_text(folder / "table.md", tables.as_markdown(shown["table"]) + "\n")
+        write_text(folder / "table.tex", tables.as_latex(shown["table"]) + "\n")
+        write_csv(folder / "table.csv", tables.numbers_table(study, rows))
+    if verdicts := [verdict for claim in study.claims for verdict in judge(claim, rows)]:
+        shown["claims"] = tables.claims_table(verdicts)
+        write_csv(folder / "claims.csv", [Verdict._fields, *verdicts])
+    parts = [f"# {tables.escape_markdown(study.title)}", *map(tables.as_markdown, shown.values())]
+
+    pictures = []
+    for figure_name in study.figures:
+        if figure := _FIGURES[figure_name](rows):
+            pictures.append(style.save(figure, folder / figure_name))
+            parts.append(f"![{figure_name}]({figure_name}.png)")
+        else:
+            for suffix in (".png", ".pdf"):  # an earlier one would pass for this grid's
+                (folder / figure_name).with_suffix(suffix).unlink(missing_ok=True)
+            parts.append(f"Missing: {figure_name}, until its runs have finished.")
+    if study.trains:
+        parts.append("\n".join(f"- {tables.escape_markdown(note)}" for note in notes(study, rows)))
+    text = "\n\n".join(parts) + "\n"
+    write_text(folder / "report.md", text)
+    if config["logger"]["name"] == "wandb":
+        text += (
+            "\n"
+            + upload(config, folder, study, rows if study.trains else [], shown, pictures)
+            + "\n"
+        )
+    return folder, text
+
+
+def write_index(reports: Path, names: Sequence[str], skipped: dict[str, str]) -> Path:
+    """One page with the named reports."""
+    parts = ["# Reproduction"]
+    for name in names:
+        text = (reports / name / "report.md").read_text("utf-8")
+        parts.append("#" + re.sub(r"(?m)^(!\[\w+\]\()", rf"\g<1>{name}/", text).strip())
+    if skipped:
+        lines = (f"- {name}: {tables.escape_markdown(reason)}" for name, reason in skipped.items())
+        parts += ["## Skipped", "\n".join(lines)]
+    write_text(reports / "index.md", "\n\n".join(parts) + "\n")
+    return reports / "index.md"
