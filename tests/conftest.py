@@ -1,7 +1,18 @@
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+from types import SimpleNamespace
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # tests run side by side
+os.environ["WANDB_MODE"] = "offline"
+
 import pytest
 import torch
+from fixtures import write_mnist, write_rgbd
 
-from morphoscale.ops.cpu import launch
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
 
 
 @pytest.fixture(autouse=True)
@@ -13,7 +24,45 @@ def seeded():
 def three_parts(monkeypatch):
     """Split even tiny kernel launches, unevenly."""
     threads = torch.get_num_threads()
-    monkeypatch.setattr(launch, "_SMALLEST_PARALLEL_JOB", 0)
+    monkeypatch.setattr("morphoscale.ops.cpu.launch._SMALLEST_PARALLEL_JOB", 0)
     torch.set_num_threads(3)
     yield
     torch.set_num_threads(threads)
+
+
+@pytest.fixture(scope="session")
+def data_folder(tmp_path_factory):
+    """Generated stand-ins for MNIST and nyuv2_half, in their real formats."""
+    folder = tmp_path_factory.mktemp("data")
+    write_mnist(folder)
+    write_rgbd(folder / "nyuv2_half")
+    return folder
+
+
+@pytest.fixture
+def shared_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the real data in ../shared/data")
+    return folder
+
+
+@pytest.fixture
+def cli(tmp_path, data_folder, monkeypatch, capsys):
+    """Runs a console script's entry point in this process, in a fresh folder that has data."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data").symlink_to(data_folder)
+
+    def run(command, *arguments, fails=False):
+        monkeypatch.setattr(sys, "argv", [f"morphoscale-{command}", *map(str, arguments)])
+        code = 0
+        try:
+            import_module(f"morphoscale.commands.{command}").main()
+        except SystemExit as stop:
+            code = stop.code
+        out, err = capsys.readouterr()
+        err += code if isinstance(code, str) else ""
+        assert bool(code) == fails, out + err
+        return SimpleNamespace(out=out, err=err)
+
+    return run

@@ -48,7 +48,7 @@ def distance(actual, expected):
 
 @pytest.mark.parametrize("name", NETWORKS)
 @pytest.mark.parametrize("training", [True, False])
-def test_outputs_gradients_and_statistics(name, training):
+def test_outputs_gradients_and_statistics(name, training, three_parts):
     fused, plain, x = twins(name)
     for actual, expected in zip(
         step(fused.train(training), x), step(plain.train(training), x.double())

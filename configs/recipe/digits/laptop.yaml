@@ -1,8 +1,9 @@
 # @package _global_
 recipe:
-  steps: 800
+  steps: 1200
   batch_size: 32
   crop: null
+  centre_crop: null
   flip: false
   scale_jitter: 0
   optimizer:

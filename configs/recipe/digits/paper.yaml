@@ -5,6 +5,7 @@ recipe:
   epochs: 50
   batch_size: 200
   crop: null
+  centre_crop: null
   flip: false
   scale_jitter: 0
   optimizer:

@@ -3,6 +3,7 @@ recipe:
   steps: 1500
   batch_size: 8
   crop: 96
+  centre_crop: null
   flip: true
   scale_jitter: 0
   optimizer:

@@ -1,6 +1,6 @@
 # @package _global_
 recipe:
-  steps: 1500
+  steps: 2000
   batch_size: 8
   crop: 192
   flip: true

@@ -41,7 +41,7 @@ def read_codes(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
         raise _blurred(path)
     if len(pixels) > 4 or (len(pixels) == 2 and not has_alpha) or pixels.min() < 0:
         raise InputError(f"{path} is not a mask of class indices from 0, or of colours")
-    codes = pixels[0].astype(np.int64)
+    codes = pixels[0].astype(np.int64) * (255 if pixels.dtype == bool else 1)
     if len(pixels) >= 3:
         grey = (pixels[0] == pixels[1]) & (pixels[0] == pixels[2])
         packed = COLOUR + (codes << 16) + (pixels[1].astype(np.int64) << 8) + pixels[2]

@@ -55,7 +55,7 @@ class Predictor(nn.Module):
         rows, columns = (_cuts(length, tile, margin) for length in image.shape[2:])
         for row, column in itertools.product(rows, columns):
             read, keep, target = zip(row, column)
-            piece = image[:, :, read[0], read[1]].to(self.span.device, torch.float32)
+            piece = image[:, :, read[0], read[1]].to(self.span)
             yield target, self(piece / white)[:, :, keep[0], keep[1]]
 
 

@@ -36,7 +36,15 @@ class Stream(Dataset[Sample]):
     def __getitem__(self, position: int) -> Sample:
         epoch, place = divmod(position, len(self.samples))
         index = int(_order(self.seed, epoch, len(self.samples))[place])
-        return self._augment(self._read(index), np.random.default_rng([self.seed, epoch, index, 1]))
+        rng = np.random.default_rng([self.seed, epoch, index, 1])
+        return self._augment(self._read(index), self._side(position // self.recipe.batch_size), rng)
+
+    def _side(self, step: int) -> int | None:
+        if not self.recipe.centre_crop:
+            return self.recipe.crop
+        rng = np.random.default_rng([self.seed, step, 0, 2])
+        # In multiples of four, because each new size costs PyTorch a set of convolution plans.
+        return max(4 * round(np.exp(rng.uniform(*np.log(self.recipe.centre_crop))) / 4), 4)
 
     def _read(self, index: int) -> Sample:
         sample = self._cache.get(index) or self.samples[index]
@@ -46,9 +54,9 @@ class Stream(Dataset[Sample]):
             self._free_bytes -= size
         return sample
 
-    def _augment(self, sample: Sample, rng: np.random.Generator) -> Sample:
+    def _augment(self, sample: Sample, side: int | None, rng: np.random.Generator) -> Sample:
         recipe, full = self.recipe, sample[0].shape[1:]
-        size = (recipe.crop,) * 2 if recipe.crop else full
+        size = (side, side) if side else full
         factor = 2 ** rng.uniform(-recipe.scale_jitter, recipe.scale_jitter)
         read = [max(round(n / factor), 1) for n in size]
         if recipe.crop:

@@ -29,6 +29,8 @@ class Recipe:
     """Used when `steps` is None."""
     schedule: Callable[[Optimizer, int], LRScheduler] = one_cycle
     crop: int | None = None
+    centre_crop: list[int] | None = None
+    """Each batch shows only a central square, with a side drawn log-uniformly from this range."""
     flip: bool = False
     scale_jitter: float = 0.0
     """Each sample is rescaled by 2^u, with u uniform within this many octaves of 0."""
@@ -38,6 +40,13 @@ class Recipe:
         for name in ("batch_size", length, *(["crop"] if self.crop is not None else [])):
             if not isinstance(value := getattr(self, name), int) or value < 1:
                 raise InputError(f"recipe.{name} must be a whole number from 1, not {value!r}")
+        match self.centre_crop:
+            case None:
+                pass
+            case [int(smallest), int(largest)] if 0 < smallest <= largest and not self.crop:
+                pass
+            case _:
+                raise InputError("recipe.centre_crop must be [smallest,largest], with no recipe.crop")
         if not (isinstance(self.scale_jitter, int | float) and 0 <= self.scale_jitter <= 4):
             raise InputError(
                 f"recipe.scale_jitter must be 0 to 4 octaves, not {self.scale_jitter!r}"

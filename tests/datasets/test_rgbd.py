@@ -1,0 +1,167 @@
+"""From small files in the official formats, served on loopback, through `morphoscale-prepare`."""
+
+import json
+import shutil
+import tarfile
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import h5py
+import numpy as np
+import pytest
+from fixtures import save
+from PIL import Image
+from scipy.io import savemat
+
+from morphoscale.datasets import IGNORED, NYUv2, NYUv2Half, Stanford2D3DS, SunRGBD, conversion
+
+RNG = np.random.default_rng(0)
+
+
+class Handler(SimpleHTTPRequestHandler):
+    drops_connection = False
+
+    def copyfile(self, source, target):
+        target.write(source.read(100 if self.drops_connection else -1))
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def served(tmp_path, monkeypatch):
+    (folder := tmp_path / "served").mkdir()
+    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder))
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    address = f"http://127.0.0.1:{server.server_port}"
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    for name in ("NYUV2_METADATA", "SUNRGBD_IMAGES", "SUNRGBD_LABELS"):
+        monkeypatch.setattr(conversion, name, address)
+    monkeypatch.setattr(conversion, "NYUV2_URL", f"{address}/nyu_depth_v2_labeled.mat")
+    yield folder
+    server.shutdown()
+
+
+def write_nyuv2(folder, monkeypatch, images, depths, labels, train, test):
+    with h5py.File(path := folder / "nyu_depth_v2_labeled.mat", "w") as file:
+        file["images"] = images.transpose(0, 3, 2, 1)
+        file["depths"], file["labels"] = depths.transpose(0, 2, 1), labels.transpose(0, 2, 1)
+    savemat(folder / "splits.mat", {"trainNdxs": np.c_[train], "testNdxs": np.c_[test]})
+    monkeypatch.setattr(conversion, "NYUV2_BYTES", path.stat().st_size)
+
+
+@pytest.fixture
+def nyuv2(served, monkeypatch):
+    images, depths = RNG.integers(0, 256, (3, 6, 8, 3), np.uint8), RNG.uniform(1, 9, (3, 6, 8))
+    labels = RNG.choice(np.uint16([0, 1, 500, 894]), (3, 6, 8))
+    write_nyuv2(served, monkeypatch, images, depths, labels, [1, 3], [2])
+    savemat(served / "classMapping40.mat", {"mapClass": np.arange(894) % 40 + 1})
+    savemat(served / "class13Mapping.mat", {"classMapping13": {"labels13": np.arange(40) % 13 + 1}})
+    return images, depths, np.where(labels, (labels.astype(int) - 1) % 40 % 13, IGNORED)
+
+
+def test_nyuv2_and_its_half(cli, nyuv2):
+    images, depths, labels = nyuv2
+    for name in ("nyuv2", "nyuv2_half"):
+        assert "2 training and 1 test" in cli("prepare", f"data={name}", "paths.data=own").out
+    depth, mask = NYUv2("own").tests()[""][0]
+    np.testing.assert_allclose(depth[0] * 10, depths[1], atol=6e-4)
+    np.testing.assert_array_equal(mask, labels[1])
+    rgb, metres = NYUv2("own", input="rgb", target="depth").train()[1]
+    np.testing.assert_allclose(rgb * 255, images[2].transpose(2, 0, 1), atol=1e-4)
+    np.testing.assert_allclose(metres, depths[2], atol=6e-4)
+    np.testing.assert_array_equal(NYUv2Half("own").train()[0][1], labels[0, ::2, ::2])
+
+
+def test_an_interrupted_or_truncated_download_is_not_used(cli, nyuv2, served, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Handler, "drops_connection", True)
+        assert "could not be downloaded" in cli("prepare", "data=nyuv2", "paths.data=own", fails=True).err
+    downloads = tmp_path / "own/downloads/nyuv2"
+    assert not list(downloads.iterdir())
+    (downloads / "nyu_depth_v2_labeled.mat").write_bytes(b"the first bytes")
+    assert "has 15 bytes instead of" in cli("prepare", "data=nyuv2", "paths.data=own", fails=True).err
+    assert "morphoscale-prepare data=nyuv2" in cli("train", "data=nyuv2", "paths.data=own", fails=True).err
+
+
+def test_nyuv2_real_samples(cli, served, shared_data, monkeypatch):
+    from scipy.io import loadmat
+
+    samples = shared_data / "samples/nyuv2"
+    shutil.copytree(samples / "meta", served, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    served.chmod(0o755)
+    images, depths, forty, thirteen = (
+        np.stack([Image.open(path) for path in sorted((samples / kind).iterdir())])
+        for kind in ("rgb", "depth_mm", "label40", "label13")
+    )
+    to_40 = [0, *loadmat(served / "classMapping40.mat")["mapClass"][0]]
+    raw = np.array([to_40.index(label) for label in range(41)], np.uint16)[forty]
+    write_nyuv2(served, monkeypatch, images, depths / 1000, raw, [1], [2, 3, 4])
+    cli("prepare", "data=nyuv2", "paths.data=own")
+    for index in range(3):
+        depth, mask = NYUv2("own").tests()[""][index]
+        np.testing.assert_array_equal(mask + np.uint8(1), thirteen[index + 1])
+        np.testing.assert_allclose(depth[0] * 10_000, depths[index + 1], atol=0.01)
+
+
+def write_sunrgbd(folder, frames):
+    for split in ("train", "test"):
+        names = {
+            f"SUNRGBD-{split}_images.tgz": "img-{:06}.jpg",
+            f"sunrgb_{split}_depth.tgz": "depth/{}.png",
+            f"{split}13labels.tgz": "img13labels-{:06}.png",
+        }
+        for kind, (archive, pattern) in enumerate(names.items()):
+            with tarfile.open(folder / archive, "w:gz", compresslevel=1) as tar:
+                for number, frame in enumerate(frames, 1):
+                    tar.add(save(folder / pattern.format(number), frame[kind]), pattern.format(number))
+
+
+def test_sunrgbd_pairs_frames_by_number_and_rotates_depth(cli, served, tmp_path):
+    frames = [
+        (np.zeros((4, n, 3), np.uint8), np.full((4, n), 700 * n << 3 & 0xFFFF | 700 * n >> 13, np.uint16), np.full((4, n), n, np.uint8))
+        for n in range(1, 13)
+    ]
+    write_sunrgbd(served, frames)
+    whole = (served / "test13labels.tgz").read_bytes()
+    (served / "test13labels.tgz").write_bytes(whole[:-6])
+    assert "damaged or truncated" in cli("prepare", "data=sunrgbd", "paths.data=own", fails=True).err
+    assert not (tmp_path / "own/sunrgbd").exists()
+    (tmp_path / "own/downloads/sunrgbd/test13labels.tgz").write_bytes(whole)
+    cli("prepare", "data=sunrgbd", "paths.data=own")
+    for n in range(1, 13):
+        depth, mask = SunRGBD("own").train()[n - 1]
+        assert (mask == n - 1).all() and depth == pytest.approx(min(0.07 * n, 0.8))
+    cli("train", "data=sunrgbd", "paths.data=own", "budget=smoke")
+
+
+def test_sunrgbd_real_samples_are_rooms_in_metres(cli, served, shared_data):
+    scenes = [path.parent for path in (shared_data / "samples/sunrgbd").rglob("image")]
+    pairs = [[np.asarray(Image.open(next((s / k).iterdir()))) for k in ("image", "depth")] for s in scenes]
+    write_sunrgbd(served, [(rgb, depth, np.ones(depth.shape, np.uint8)) for rgb, depth in pairs])
+    cli("prepare", "data=sunrgbd", "paths.data=own")
+    for index in range(2):
+        _, metres = SunRGBD("own", target="depth").train()[index]
+        assert (metres == 0).any() and 0.5 < np.median(metres[metres > 0]) < 5 and metres.max() <= 8
+
+
+def test_stanford(cli, tmp_path):
+    message = cli("prepare", "data=stanford2d3ds", "paths.data=own", fails=True).err
+    assert "request 2D-3D-S" in message and "own/downloads/stanford2d3ds" in message
+    root = tmp_path / "own/downloads/stanford2d3ds"
+    (root / "assets").mkdir(parents=True)
+    names = ["<UNK>_0_<UNK>_0_0", *["beam_1_office_1_1"] * 299, "window_2_office_1_1"]
+    (root / "assets/semantic_labels.json").write_text(json.dumps(names))
+    planes = {
+        "rgb": np.zeros((1, 4, 4), np.uint8),
+        "depth": np.uint16([[512, 1024, 65535, 256]]),
+        "semantic": np.uint8([[[0, 0, 0], [0, 0, 7], [0, 1, 44], [13, 13, 13]]]),
+    }
+    for area in ("1", "2", "3", "4", "5a", "5b", "6"):
+        for kind, pixels in planes.items():
+            save(root / f"area_{area}/data/{kind}/camera_ab_office_1_frame_0_domain_{kind}.png", pixels)
+    assert "5 training and 2 test" in cli("prepare", "data=stanford2d3ds", "paths.data=own").out
+    depth, mask = Stanford2D3DS("own").tests()[""][0]
+    assert mask.tolist() == [[IGNORED, 0, 12, IGNORED]]
+    np.testing.assert_allclose(depth[0], [[0.1, 0.2, 0, 0.05]])
