@@ -6,8 +6,9 @@ defaults:
   - budget: laptop # after data, whose recipe reads this choice: Hydra works from the end
   - logger: csv
   - launcher: basic
-  - experiment: null
   - variant: null
+  - experiment: null
+  - ablation: null
 
 seed: 0
 

@@ -25,7 +25,10 @@ def write_mnist(folder):
     (raw := folder / "MNIST" / "raw").mkdir(parents=True)
     for split, count in [("train", 36), ("t10k", 8)]:
         digits = np.pad(rng.integers(0, 256, (count, 20, 20), np.uint8), [(0, 0), (4, 4), (4, 4)])
-        for part, array in [("images-idx3", digits), ("labels-idx1", np.arange(count, dtype=np.uint8) % 10)]:
+        for part, array in [
+            ("images-idx3", digits),
+            ("labels-idx1", np.arange(count, dtype=np.uint8) % 10),
+        ]:
             header = struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape)
             (raw / f"{split}-{part}-ubyte.gz").write_bytes(gzip.compress(header + array.tobytes()))
 
@@ -37,7 +40,10 @@ def write_rgbd(folder, seed=0):
             labels = rng.integers(0, 14, (6, 8), np.uint8).repeat(11, 0).repeat(9, 1)
             save(folder / split / "label13" / f"{frame:04}.png", labels)
             save(folder / split / "depth" / f"{frame:04}.png", labels.astype(np.uint16) * 400)
-            save(folder / split / "image" / f"{frame:04}.jpg", rng.integers(0, 256, (66, 72, 3), np.uint8))
+            save(
+                folder / split / "image" / f"{frame:04}.jpg",
+                rng.integers(0, 256, (66, 72, 3), np.uint8),
+            )
 
 
 def cells(index, classes=2):
@@ -45,7 +51,9 @@ def cells(index, classes=2):
     rng = np.random.default_rng(index)
     mask = np.zeros((40 + index % 3 * 7, 56), np.uint8)
     for number, centre in enumerate([(10, 12), (28, 20), (14, 42), (30, 44)]):
-        mask[draw.disk(centre + rng.integers(-2, 3, 2), rng.integers(4, 7))] = 1 + number % (classes - 1)
+        mask[draw.disk(centre + rng.integers(-2, 3, 2), rng.integers(4, 7))] = 1 + number % (
+            classes - 1
+        )
     return (20 + 200 * (mask > 0) + rng.integers(0, 30, mask.shape)).astype(np.uint8), mask
 
 

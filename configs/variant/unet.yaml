@@ -1,3 +1,5 @@
 # @package _global_
 defaults:
   - override /model: unet
+
+variant: unet

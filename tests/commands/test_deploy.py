@@ -31,10 +31,13 @@ def evaluated():
 def test_evaluate_repeats_the_result_and_takes_other_data(cli, segmenter):
     cli("evaluate", f"run={segmenter}", "output=scores")
     assert evaluated()[0]["metrics"] == result_of(segmenter)["metrics"]
-    other = write_cells(Path("other"), 3, save_mask=lambda path, mask: save(path, mask * 255))
+    other = write_cells(Path("other"), 3, save_mask=lambda path, mask: save(path, np.roll(mask, 1) * 255))
     cli("evaluate", f"run={segmenter}", "data=folder", f"data.root={other}", "output=scores")
-    assert 0.9 < evaluated()[0]["metrics"]["iou"] != result_of(segmenter)["metrics"]["iou"]
-    assert "(task, channels, classes)" in cli("evaluate", f"run={segmenter}", "data=shapes", fails=True).err
+    assert 0.7 < evaluated()[0]["metrics"]["iou"] < result_of(segmenter)["metrics"]["iou"]
+    assert (
+        "(task, channels, classes)"
+        in cli("evaluate", f"run={segmenter}", "data=shapes", fails=True).err
+    )
 
 
 def test_evaluate_over_scales_and_layers(cli):
@@ -42,9 +45,19 @@ def test_evaluate_over_scales_and_layers(cli):
     runs = [f"run={folder}" for folder in run_folders()]
     cli("evaluate", *runs, "scales=[0.5,2]", "layers=true", "data.test_side=96", "output=scores")
     paper, cascade = evaluated()
-    assert list(paper["by_scale"]) == ["iou/0.500", "iou/0.707", "iou/1.000", "iou/1.414", "iou/2.000"]
+    assert list(paper["by_scale"]) == [
+        "iou/0.500",
+        "iou/0.707",
+        "iou/1.000",
+        "iou/1.414",
+        "iou/2.000",
+    ]
     assert paper["by_scale"]["iou/1.000"] == paper["metrics"]["iou/1"]
-    assert max(cascade["equivariance_error"].values()) < 1e-5 < paper["equivariance_error"]["DilationLifting"]
+    assert (
+        max(cascade["equivariance_error"].values())
+        < 1e-5
+        < paper["equivariance_error"]["DilationLifting"]
+    )
     assert Path("scores/scales.pdf").exists()
 
 
@@ -56,8 +69,12 @@ def test_predict_a_folder(cli, segmenter):
     save(inbox / "deeper" / "b.v2.bmp", np.dstack([image] * 3))
     (inbox / "broken.png").write_bytes(b"\x89PNG")
     save(inbox / "twelve.png", image.astype(np.uint16) * 16)
-    done = cli("predict", f"run={segmenter}", f"input={inbox}", "output=out", "overlays=true", fails=True)
-    assert "broken.png is truncated" in done.err and "white=4095" in done.err and "3 of 5" in done.out
+    done = cli(
+        "predict", f"run={segmenter}", f"input={inbox}", "output=out", "overlays=true", fails=True
+    )
+    assert (
+        "broken.png is truncated" in done.err and "white=4095" in done.err and "3 of 5" in done.out
+    )
     expected = load_run(segmenter)(image)
     assert (expected == mask).mean() > 0.97
     for name in ("a.png.png", "deeper/b.v2.png"):
@@ -65,14 +82,23 @@ def test_predict_a_folder(cli, segmenter):
         assert picture.mode == "P" and np.array_equal(picture, expected)
         assert Path("out/overlays", name).exists()
     assert (np.asarray(Image.open("out/a.TIF.png"))[::-1] == mask).mean() > 0.97
-    cli("predict", f"run={segmenter}", f"input={inbox / 'twelve.png'}", "output=out", "white=4080", "tile=16")
+    cli(
+        "predict",
+        f"run={segmenter}",
+        f"input={inbox / 'twelve.png'}",
+        "output=out",
+        "white=4080",
+        "tile=16",
+    )
     assert np.array_equal(Image.open("out/twelve.png"), expected)
 
 
 @pytest.mark.parametrize("output", ["cells/images", "cells/masks"])
 def test_predict_overwrites_no_file_of_the_users(cli, segmenter, output):
     before = {path: path.read_bytes() for path in Path("cells").rglob("*.png")}
-    error = cli("predict", f"run={segmenter}", "input=cells/images", f"output={output}", fails=True).err
+    error = cli(
+        "predict", f"run={segmenter}", "input=cells/images", f"output={output}", fails=True
+    ).err
     assert "choose another output folder" in error
     assert before == {path: path.read_bytes() for path in Path("cells").rglob("*.png")}
 
@@ -103,7 +129,10 @@ class Payload:
 @pytest.mark.parametrize(
     "change",
     [
-        {"_target_": "pathlib.Path.touch", "_args_": [{"_target_": "pathlib.Path", "_args_": ["ran"]}]},
+        {
+            "_target_": "pathlib.Path.touch",
+            "_args_": [{"_target_": "pathlib.Path", "_args_": ["ran"]}],
+        },
         {"lifting": {"_target_": "builtins.open", "file": "ran", "mode": "w"}},
         {"lifting": "${oc.create:{_target_:builtins.open,file:ran,mode:w}}"},
         {"lifting": Payload()},

@@ -33,12 +33,21 @@ def outcome(outputs):
 
 @pytest.mark.parametrize(
     ("task", "stop", "workers"),
-    [("segmentation", signal.SIGINT, 2), ("classification", signal.SIGTERM, 0), ("depth", signal.SIGKILL, 1)],
+    [
+        ("segmentation", signal.SIGINT, 2),
+        ("classification", signal.SIGTERM, 0),
+        ("depth", signal.SIGKILL, 1),
+    ],
 )
 def test_a_killed_run_resumes_bit_for_bit(cli, task, stop, workers):
     overrides = [*SMOKE, *TASKS[task], "recipe.steps=60", "threads=1"]
     cli("train", *overrides, "paths.outputs=straight")
-    process = subprocess.Popen([*TRAIN, *overrides, f"workers={workers}"], start_new_session=True, stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(
+        [*TRAIN, *overrides, f"workers={workers}"],
+        start_new_session=True,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
     while not list(Path("outputs").glob("runs/*/last.ckpt")):
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.005)
@@ -85,7 +94,9 @@ def test_a_full_disk(cli):
     cli("train", *SMOKE, "seed=1")
 
 
-@pytest.mark.parametrize("damage", [lambda b: b[:5000], lambda b: b[:90_000] + b"\xff" * 200 + b[90_200:]])
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:5000], lambda b: b[:90_000] + b"\xff" * 200 + b[90_200:]]
+)
 def test_a_damaged_checkpoint(cli, damage):
     cli("train", *SMOKE)
     [folder] = run_folders()
@@ -102,14 +113,18 @@ def test_a_diverged_job_does_not_stop_a_sweep(cli):
 
 
 def test_running_out_of_memory(cli, monkeypatch):
-    monkeypatch.setattr("morphoscale.training.Segmentation.loss", lambda *_: torch.empty(1 << 60, dtype=torch.uint8))
+    monkeypatch.setattr(
+        "morphoscale.training.Segmentation.loss", lambda *_: torch.empty(1 << 60, dtype=torch.uint8)
+    )
     assert "out of memory; lower recipe.batch_size" in cli("train", *SMOKE, fails=True).err
     assert not run_folders()
 
 
 def test_two_processes_train_one_run_once(tmp_path):
     command = [*TRAIN, *SMOKE, "recipe.steps=40"]
-    processes = [subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) for _ in range(2)]
+    processes = [
+        subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) for _ in range(2)
+    ]
     assert [process.wait(120) for process in processes] == [0, 0]
     [folder] = run_folders(tmp_path / "outputs")
     log = (folder / "train.log").read_text()
@@ -123,7 +138,9 @@ def test_ddp_counts_each_test_sample_once(cli, data):
     if data == "nyuv2_half":
         cli("train", f"data={data}", "budget=smoke", "data.test_size=5")
         evaluate = Path(sys.executable).with_name("morphoscale-evaluate")
-        subprocess.run([evaluate, f"run={run_folders()[0]}", "output=scores", *ddp], check=True, timeout=200)
+        subprocess.run(
+            [evaluate, f"run={run_folders()[0]}", "output=scores", *ddp], check=True, timeout=200
+        )
     else:
         subprocess.run([*TRAIN, f"data={data}", "budget=smoke", *ddp], check=True, timeout=200)
         assert result_of(run_folders()[0])["hardware"]["devices"] == 2

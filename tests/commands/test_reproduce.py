@@ -31,9 +31,14 @@ def test_every_experiment_on_one_page(cli):
 
 
 def test_absent_data_is_skipped_with_its_remedy(cli, monkeypatch):
-    monkeypatch.setattr("morphoscale.commands.reproduce.EXPERIMENTS", ["figure2", "figure4", "morphpool-depth"])
+    monkeypatch.setattr(
+        "morphoscale.commands.reproduce.EXPERIMENTS", ["figure2", "figure4", "morphpool-depth"]
+    )
     out = cli("reproduce", *SMOKE, "paths.data=empty").out
-    assert "morphoscale-prepare data=mnist_large_scale" in out and "morphoscale-prepare data=nyuv2" in out
+    assert (
+        "morphoscale-prepare data=mnist_large_scale" in out
+        and "morphoscale-prepare data=nyuv2" in out
+    )
     assert "figure4.png" in Path("outputs/reports/index.md").read_text()
 
 
@@ -42,17 +47,36 @@ def test_make_passes_its_settings_on():
         return subprocess.check_output(["make", "-s", "-o", "install", *words], cwd=ROOT, text=True)
 
     assert all(f"reproduce-{name}" in make("help") for name in EXPERIMENTS)
-    line = make("-n", "reproduce-table1", "BUDGET=smoke", "SEEDS=0,1", "LOGGER=wandb", "LAUNCHER=slurm", "ARGS=a=1")
-    assert line.split()[1:] == ["experiment=table1", "budget=smoke", "logger=wandb", "launcher=slurm", "seed=0,1", "a=1"]
+    line = make(
+        "-n",
+        "reproduce-table1",
+        "BUDGET=smoke",
+        "SEEDS=0,1",
+        "LOGGER=wandb",
+        "LAUNCHER=slurm",
+        "ARGS=a=1",
+    )
+    assert line.split()[1:] == [
+        "experiment=table1",
+        "budget=smoke",
+        "logger=wandb",
+        "launcher=slurm",
+        "seed=0,1",
+        "a=1",
+    ]
 
 
 def test_a_users_sweep_with_a_missing_run(cli):
     grid = [*SMOKE, "model=cnn", "recipe.optimizer.lr=0.1,0.01"]
     cli("train", *grid, "seed=0,1")
-    lost, *kept = sorted(run_folders(), key=lambda f: result_of(f)["config"]["recipe"]["optimizer"]["lr"])
+    lost, *kept = sorted(
+        run_folders(), key=lambda f: result_of(f)["config"]["recipe"]["optimizer"]["lr"]
+    )
     (lost / "result.json").unlink()
     for folder, iou in zip(kept, (0.9, 0.2, 0.4)):
-        (folder / "result.json").write_text(json.dumps(result_of(folder) | {"metrics": {"iou/1": iou}, "commit": str(iou)}))
+        (folder / "result.json").write_text(
+            json.dumps(result_of(folder) | {"metrics": {"iou/1": iou}, "commit": str(iou)})
+        )
     out = cli("report", *grid, "seed=0,1").out
     assert "0.3000 ± 0.1414" in out and "1 of 2" in out and "Missing: 0.01, seed" in out
     assert "different commits" in out and "Budget: smoke" in out and len(run_folders()) == 3
@@ -68,7 +92,10 @@ def wandb_records(folder):
     while position + 7 <= len(content):
         if (left := -position % 32768) and left < 7:
             position += left
-        length, kind = int.from_bytes(content[position + 4 : position + 6], "little"), content[position + 6]
+        length, kind = (
+            int.from_bytes(content[position + 4 : position + 6], "little"),
+            content[position + 6],
+        )
         pending += content[position + 7 : position + 7 + length]
         position += 7 + length
         if kind in (1, 4):
@@ -81,7 +108,11 @@ def wandb_runs():
     for folder in Path("outputs/wandb").glob("offline-run-*"):
         records = list(wandb_records(folder))
         run = next(record.run for record in records if record.HasField("run"))
-        history = {item.key or ".".join(item.nested_key): item.value_json for r in records for item in r.history.item}
+        history = {
+            item.key or ".".join(item.nested_key): item.value_json
+            for r in records
+            for item in r.history.item
+        }
         assert run.display_name not in runs
         runs[run.display_name] = run, history, list(folder.glob("files/media/images/**/*.png"))
     return runs
@@ -113,7 +144,9 @@ def test_wandb_gets_one_run_for_each_job_and_then_the_report(cli):
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_each_dashboard_is_a_valid_workspace(name):
     study = load_study(name)
-    view = dashboard("team", "morphoscale", study, ["abc123"], ["table"], list(map(Path, study.figures)))
+    view = dashboard(
+        "team", "morphoscale", study, ["abc123"], ["table"], list(map(Path, study.figures))
+    )
     spec = view._to_model().model_dump_json()
     shown = [*(metric for metric in study.metrics if "*" not in metric), *study.figures]
     assert all(word in spec for word in ["abc123", *shown])

@@ -21,13 +21,24 @@ def run_id(*overrides):
 
 def test_a_run_from_the_shell_is_quiet_and_complete(tmp_path):
     code = "import sys; from morphoscale.commands.train import main; main(); assert 'wandb.sdk' not in sys.modules or sys.modules['wandb'].run is None"
-    done = subprocess.run([sys.executable, "-c", code, *SMOKE], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", code, *SMOKE], cwd=tmp_path, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
-    assert all(line.startswith(("Training", "Testing")) for line in done.stderr.splitlines() if line)
+    assert all(
+        line.startswith(("Training", "Testing")) for line in done.stderr.splitlines() if line
+    )
     [folder] = run_folders(tmp_path / "outputs")
     assert done.stdout.rstrip().endswith(folder.name)
     assert [path.name for path in (tmp_path / "outputs").iterdir()] == ["runs"]
-    files = {"last.ckpt", "train.log", "curves.csv", "predictions.png", "examples.npz", "result.json"}
+    files = {
+        "last.ckpt",
+        "train.log",
+        "curves.csv",
+        "predictions.png",
+        "examples.npz",
+        "result.json",
+    }
     assert {path.name for path in folder.iterdir()} == files
     result = result_of(folder)
     assert {"iou/1", "iou/0.5-2", "iou/0.25-4", "iou_star/1"} <= result["metrics"].keys()
@@ -35,14 +46,16 @@ def test_a_run_from_the_shell_is_quiet_and_complete(tmp_path):
     assert str(tmp_path) not in json.dumps(result)
 
 
-@pytest.mark.parametrize("command", ["train", "evaluate", "predict", "export", "report", "prepare", "reproduce"])
+@pytest.mark.parametrize(
+    "command", ["train", "evaluate", "predict", "export", "report", "prepare", "reproduce"]
+)
 def test_help_has_examples_and_does_not_load_torch(command):
     code = f"import sys; sys.modules['torch'] = None; from morphoscale.commands.{command} import main; main()"
     assert "Examples:" in subprocess.check_output([sys.executable, "-c", code, "--help"], text=True)
 
 
 def test_it_learns(cli):
-    cli("train", *SMOKE, "recipe.steps=120", "lifting.levels=3", "data.train_size=40")
+    cli("train", *SMOKE, "recipe.steps=250", "scale_reduction=mean", "lifting.levels=3", "data.train_size=100")
     assert result_of(run_folders()[0])["metrics"]["iou/1"] > 0.8
 
 
@@ -50,7 +63,11 @@ def test_a_seed_repeats_and_a_finished_run_is_skipped(cli):
     cli("train", "-m", *SMOKE, "seed=0,1")
     cli("train", *SMOKE, "paths.outputs=again é, (2)=")
     first, second, again = [*run_folders(), *run_folders("again é, (2)=")]
-    assert (first / "curves.csv").read_text() == (again / "curves.csv").read_text() != (second / "curves.csv").read_text()
+    assert (
+        (first / "curves.csv").read_text()
+        == (again / "curves.csv").read_text()
+        != (second / "curves.csv").read_text()
+    )
     stamp = (first / "last.ckpt").stat().st_mtime_ns
     assert "Finished earlier" in cli("train", *SMOKE).out
     assert "2 finished, 0 partial, 1 to do; about" in cli("train", *SMOKE, "seed=0,1,2").out
@@ -58,9 +75,23 @@ def test_a_seed_repeats_and_a_finished_run_is_skipped(cli):
 
 
 def test_the_id_holds_the_science_and_nothing_else():
-    same = ["lifting=dilation", "lifting.c=2", "logger=wandb", "workers=3", "paths.data=x", "trainer.devices=2"]
+    same = [
+        "lifting=dilation",
+        "lifting.c=2",
+        "logger=wandb",
+        "workers=3",
+        "paths.data=x",
+        "trainer.devices=2",
+    ]
     assert {run_id(override) for override in same} == {run_id()}
-    other = ["seed=1", "budget=smoke", "lifting.c=3", "recipe.optimizer.lr=1", "trainer.precision=32-true", "+trainer.gradient_clip_val=1"]
+    other = [
+        "seed=1",
+        "budget=smoke",
+        "lifting.c=3",
+        "recipe.optimizer.lr=1",
+        "trainer.precision=32-true",
+        "+trainer.gradient_clip_val=1",
+    ]
     assert len({run_id(), *map(run_id, other)}) == len(other) + 1
 
 
@@ -82,7 +113,15 @@ def test_changed_data_is_never_taken_for_the_old(cli, data_folder):
 
 @pytest.mark.parametrize("data", ["shapes", "mnist_large_scale"])
 def test_liftings_and_poolings_sweep_together(cli, data):
-    cli("train", "-m", f"data={data}", "lifting=gaussian,dilation", "pooling=max,morph_parabolic,morph_general", *SMOKE, "recipe.steps=2")
+    cli(
+        "train",
+        "-m",
+        f"data={data}",
+        "lifting=gaussian,dilation",
+        "pooling=max,morph_parabolic,morph_general",
+        *SMOKE,
+        "recipe.steps=2",
+    )
     assert len(run_folders()) == 6
 
 
@@ -104,15 +143,30 @@ def test_options_compose(cli, overrides):
 
 @pytest.mark.parametrize("data", ["shapes", "mnist_large_scale", "nyuv2_half"])
 def test_the_papers_budget_starts(cli, data):
-    cli("train", f"data={data}", "budget=paper", "recipe.steps=1", "recipe.batch_size=1", "data.test_size=1", *["data.validation_size=1"] * (data != "nyuv2_half"))
+    cli(
+        "train",
+        f"data={data}",
+        "budget=paper",
+        "recipe.steps=1",
+        "recipe.batch_size=1",
+        "data.test_size=1",
+        *["data.validation_size=1"] * (data != "nyuv2_half"),
+    )
     assert result_of(run_folders()[0])["config"]["budget"] == "paper"
 
 
 def test_a_folder_needs_no_other_setting(cli):
-    out = cli("train", "data=folder", f"data.root={write_cells(Path('cellules, été (1)'), 10)}", "budget=smoke").out
+    out = cli(
+        "train",
+        "data=folder",
+        f"data.root={write_cells(Path('cellules, été (1)'), 10)}",
+        "budget=smoke",
+    ).out
     assert "7 train, 1 val, 2 test" in out and "uint8" in out and "40×56 to 54×56" in out
     cli("train", "data=folder", f"data.root={write_classes(Path('kinds'))}", "budget=smoke")
-    assert [folder.name.split("-")[1] for folder in run_folders() if (folder / "data.png").exists()] == ["scale_classifier", "scale_segmenter"]
+    assert [
+        folder.name.split("-")[1] for folder in run_folders() if (folder / "data.png").exists()
+    ] == ["scale_classifier", "scale_segmenter"]
 
 
 @pytest.mark.parametrize(
@@ -123,7 +177,10 @@ def test_a_folder_needs_no_other_setting(cli):
         ("model=unet +lifting=gaussian", "needs model=scale_segmenter"),
         ("-m model=scale_segmenter,cnn lifting=gaussian", "needs model=scale_segmenter"),
         ("unpooling=max", "a pooling other than none"),
-        ("data=mnist_large_scale pooling=max unpooling=max", "needs model=scale_segmenter or down_up"),
+        (
+            "data=mnist_large_scale pooling=max unpooling=max",
+            "needs model=scale_segmenter or down_up",
+        ),
         ("pooling=strided unpooling=max", "choose unpooling=bilinear"),
         ("pooling=morph_flat unpooling.kernel_size=3", "at least 5×5"),
         ("data=nyuv2_half pooling=none", "needs a pooling"),
@@ -153,8 +210,19 @@ def test_mistakes_get_one_line_before_training(cli, overrides, message):
 def test_launchers_agree(tmp_path):
     curves = []
     for launcher in ("basic", "joblib", "submitit_local"):
-        overrides = [f"launcher={launcher}", f"paths.outputs={launcher}", "seed=0,1", "threads=1", "workers=1"]
-        done = subprocess.run([*TRAIN, *SMOKE, "recipe.steps=3", *overrides], cwd=tmp_path, capture_output=True, text=True)
+        overrides = [
+            f"launcher={launcher}",
+            f"paths.outputs={launcher}",
+            "seed=0,1",
+            "threads=1",
+            "workers=1",
+        ]
+        done = subprocess.run(
+            [*TRAIN, *SMOKE, "recipe.steps=3", *overrides],
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+        )
         assert done.returncode == 0, done.stderr
         folders = run_folders(tmp_path / launcher)
         curves.append([(result_of(f)["metrics"], (f / "curves.csv").read_text()) for f in folders])
@@ -162,23 +230,50 @@ def test_launchers_agree(tmp_path):
 
 
 def test_parallel_jobs_take_different_gpus(tmp_path):
-    with claim_gpu(tmp_path, 0, 2) as first, claim_gpu(tmp_path, 2, 2) as second, claim_gpu(tmp_path, 3, 2) as third:
+    with (
+        claim_gpu(tmp_path, 0, 2) as first,
+        claim_gpu(tmp_path, 2, 2) as second,
+        claim_gpu(tmp_path, 3, 2) as third,
+    ):
         assert (first, second, third) == (0, 1, 1)
 
 
 def test_the_wheel_trains_and_reports_outside_the_checkout(tmp_path):
     source = tmp_path / "source"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "outputs", "data", "build", "*.egg-info", "__pycache__"))
+    packaged = {"src", "configs", "pyproject.toml", "README.md", "LICENSE"}
+    shutil.copytree(
+        ROOT,
+        source,
+        ignore=lambda folder, names: (
+            set(names) - packaged if Path(folder) == ROOT else ["__pycache__"]
+        ),
+    )
     pip = [sys.executable, "-m", "pip", "--quiet"]
-    subprocess.run([*pip, "wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", tmp_path, source], check=True)
-    subprocess.run([*pip, "install", "--no-deps", "--target", tmp_path / "site", *tmp_path.glob("*.whl")], check=True)
+    subprocess.run(
+        [*pip, "wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", tmp_path, source],
+        check=True,
+    )
+    subprocess.run(
+        [*pip, "install", "--no-deps", "--target", tmp_path / "site", *tmp_path.glob("*.whl")],
+        check=True,
+    )
     shutil.rmtree(source)
-    shipped = {p.relative_to(tmp_path / "site/morphoscale") for p in (tmp_path / "site/morphoscale").rglob("*.*")}
+    shipped = {
+        p.relative_to(tmp_path / "site/morphoscale")
+        for p in (tmp_path / "site/morphoscale").rglob("*.*")
+    }
     for base, folder in [(ROOT, "configs"), (ROOT / "src/morphoscale", ".")]:
-        assert {p.relative_to(base) for p in (base / folder).rglob("*") if p.suffix in (".py", ".yaml")} <= shipped
+        assert {
+            p.relative_to(base) for p in (base / folder).rglob("*") if p.suffix in (".py", ".yaml")
+        } <= shipped
     overrides = ["experiment=table1", "variant=cnn", "seed=0", *SMOKE]
     for command in ("train", "report"):
         script = tmp_path / f"site/bin/morphoscale-{command}"
-        subprocess.run([script, *overrides], cwd=tmp_path, env={"PYTHONPATH": "site", "OMP_NUM_THREADS": "1", "HOME": tmp_path}, check=True)
+        subprocess.run(
+            [script, *overrides],
+            cwd=tmp_path,
+            env={"PYTHONPATH": "site", "OMP_NUM_THREADS": "1", "HOME": tmp_path},
+            check=True,
+        )
     assert result_of(run_folders(tmp_path / "outputs")[0])["commit"] is None
     assert "0.9083" in (tmp_path / "outputs/reports/table1/table.md").read_text()

@@ -54,7 +54,9 @@ IMAGES = {
     "lzw": tiff(lambda x: x, compression="lzw"),
     "12 bits in 16": lambda path, x: save(path, x.astype(np.uint16) * 16),
     "16 bits": lambda path, x: save(path, x.astype(np.uint16) * 257),
-    "12 bits as rgb png": lambda path, x: path.write_bytes(imagecodecs.png_encode(rgb(x.astype(np.uint16) * 16))),
+    "12 bits as rgb png": lambda path, x: path.write_bytes(
+        imagecodecs.png_encode(rgb(x.astype(np.uint16) * 16))
+    ),
     "12 bits as rgb tiff": tiff(lambda x: rgb(x.astype(np.uint16) * 16), photometric="rgb"),
     "big-endian": tiff(lambda x: x.astype(np.uint16) * 257, byteorder=">"),
     "signed": tiff(lambda x: x.astype(np.int16) * 8 - 1000),
@@ -64,15 +66,22 @@ IMAGES = {
     "rgb": lambda path, x: save(path, rgb(x)),
     "rgba": lambda path, x: save(path, rgb(x, 255)),
     "rgba tiff": tiff(lambda x: rgb(x, 255)),
-    "grey palette": lambda path, x: palette(path, 255 - x, rgb(np.arange(255, -1, -1, dtype=np.uint8))),
+    "grey palette": lambda path, x: palette(
+        path, 255 - x, rgb(np.arange(255, -1, -1, dtype=np.uint8))
+    ),
     "exif": turned,
-    "mixed depths": lambda path, x: save(path, x.astype(np.uint16) * 257 if int(path.stem) % 2 else rgb(x)),
+    "mixed depths": lambda path, x: save(
+        path, x.astype(np.uint16) * 257 if int(path.stem) % 2 else rgb(x)
+    ),
 }
 
 
 @pytest.mark.parametrize("form", IMAGES)
 def test_image_forms(tmp_path, form):
-    clean, other = seen(write_cells(tmp_path / "a")), seen(write_cells(tmp_path / "b", save_image=IMAGES[form]))
+    clean, other = (
+        seen(write_cells(tmp_path / "a")),
+        seen(write_cells(tmp_path / "b", save_image=IMAGES[form])),
+    )
     np.testing.assert_allclose(other[0], clean[0], atol=0.02 if form == "jpeg" else 1e-5)
     np.testing.assert_array_equal(other[1], clean[1])
 
@@ -90,14 +99,29 @@ MASKS = {
     "1 bit beside 255": (2, lambda path, m: save(path, m > 0 if int(path.stem) % 2 else m * 255)),
     "float": (2, tiff(lambda m: m.astype(np.float32))),
     "white rgb": (2, lambda path, m: save(path, rgb(m * 255))),
-    "white first in the palette": (2, lambda path, m: palette(path, 1 - m, np.uint8([[255] * 3, [0] * 3]))),
-    "palette beside 255": (2, lambda path, m: palette(path, m, np.uint8([[0] * 3, [255] * 3])) if int(path.stem) % 2 else save(path, m * 255)),
+    "white first in the palette": (
+        2,
+        lambda path, m: palette(path, 1 - m, np.uint8([[255] * 3, [0] * 3])),
+    ),
+    "palette beside 255": (
+        2,
+        lambda path, m: (
+            palette(path, m, np.uint8([[0] * 3, [255] * 3]))
+            if int(path.stem) % 2
+            else save(path, m * 255)
+        ),
+    ),
     "alpha only": (2, lambda path, m: save(path, np.dstack([0 * m] * 3 + [m * 255]))),
     "greys": (3, lambda path, m: save(path, np.uint8([0, 128, 255])[m])),
     "palette": (3, lambda path, m: palette(path, m, COLOURS[[0, 2, 1]])),
     "renumbered palettes": (3, renumbered),
     "rgb": (3, lambda path, m: save(path, COLOURS[m])),
-    "rgba": (3, lambda path, m: save(path, np.dstack([np.where(m[..., None], COLOURS[m], 255), (m > 0) * np.uint8(255)]))),
+    "rgba": (
+        3,
+        lambda path, m: save(
+            path, np.dstack([np.where(m[..., None], COLOURS[m], 255), (m > 0) * np.uint8(255)])
+        ),
+    ),
     "suffix": (3, lambda path, m: save(path.with_name(f"{path.stem}_mask.TIF"), m)),
     "exif": (3, turned),
 }
@@ -113,7 +137,9 @@ def test_mask_forms(tmp_path, form):
 
 
 def test_255_beside_indices_is_ignored(tmp_path):
-    root = write_cells(tmp_path, classes=3, save_mask=lambda path, m: save(path, np.uint8([0, 1, 255])[m]))
+    root = write_cells(
+        tmp_path, classes=3, save_mask=lambda path, m: save(path, np.uint8([0, 1, 255])[m])
+    )
     assert set(np.unique(seen(root)[1])) == {0, 1, IGNORED}
     assert Folder(root).describe().classes == ["0", "1"] and "ignored" in Folder(root).summary()
 
@@ -129,7 +155,9 @@ def test_exif_orientations_match_pillow(tmp_path, orientation):
 
 def test_awkward_names_and_clutter(tmp_path):
     def named(form):
-        return lambda path, x: save(path.with_name(unicodedata.normalize(form, f"{path.stem} é, v1.2 (copy).PNG")), x)
+        return lambda path, x: save(
+            path.with_name(unicodedata.normalize(form, f"{path.stem} é, v1.2 (copy).PNG")), x
+        )
 
     root = write_cells(tmp_path / "b", save_image=named("NFC"), save_mask=named("NFD"))
     for clutter in ("images/Thumbs.db", "images/._0.png", "masks/.DS_Store", "notes.txt"):
@@ -138,13 +166,17 @@ def test_awkward_names_and_clutter(tmp_path):
 
 
 def test_several_channels_are_kept(tmp_path):
-    writer = tiff(lambda x: np.stack([x // n for n in range(1, 6)]), imagej=True, metadata={"axes": "CYX"})
+    writer = tiff(
+        lambda x: np.stack([x // n for n in range(1, 6)]), imagej=True, metadata={"axes": "CYX"}
+    )
     assert Folder(write_cells(tmp_path, save_image=writer)).describe().channels == 5
 
 
 def test_splits_are_disjoint_and_normalisation_sees_only_training(tmp_path):
     source = Folder(write_cells(tmp_path / "a", 20))
-    keys = [set(samples.keys) for samples in (source.train(), source.validation(), source.tests()[""])]
+    keys = [
+        set(samples.keys) for samples in (source.train(), source.validation(), source.tests()[""])
+    ]
     assert [len(part) for part in keys] == [14, 2, 4] and len(set().union(*keys)) == 20
     for image, _ in keys[2]:
         save(image, np.full_like(np.asarray(Image.open(image)), 255))
@@ -160,7 +192,9 @@ def test_class_folders(tmp_path):
 
 def huge_png(path):
     header = b"IHDR" + struct.pack(">IIBBBBB", 13_000, 13_000, 8, 0, 0, 0, 0)
-    path.write_bytes((old := path.read_bytes())[:12] + header + struct.pack(">I", zlib.crc32(header)) + old[33:])
+    path.write_bytes(
+        (old := path.read_bytes())[:12] + header + struct.pack(">I", zlib.crc32(header)) + old[33:]
+    )
 
 
 def replace(path, suffix, write):
@@ -175,15 +209,49 @@ FAULTS = {
     "no image": ("images", lambda path: path.unlink(), r"3\.png has no image; add"),
     "other size": ("masks", lambda path: save(path, MASK[1:]), r"3\.png is 39×56 but .* one size"),
     "blurred": ("masks", lambda path: save(path, BLURRED), r"3\.png has blurred edges.*nearest"),
-    "jpeg": ("masks", lambda path: replace(path, ".jpg", Image.fromarray(MASK).save), r"3\.jpg is a JPEG.*PNG"),
+    "jpeg": (
+        "masks",
+        lambda path: replace(path, ".jpg", Image.fromarray(MASK).save),
+        r"3\.jpg is a JPEG.*PNG",
+    ),
     "two conventions": ("masks", lambda path: save(path, MASK * 255), r"3\.png with 255; save all"),
-    "stack": ("images", lambda path: replace(path, ".tif", lambda p: tifffile.imwrite(p, np.stack([IMAGE] * 5))), r"3\.tif is a stack of 5 pages; save each"),
-    "pillow stack": ("images", lambda path: replace(path, ".tif", lambda p: save(p, IMAGE, save_all=True, append_images=[BLURRED.copy(), BLURRED.copy()])), "stack of 3"),
-    "truncated": ("images", lambda path: path.write_bytes(path.read_bytes()[:900]), r"3\.png is truncated.*again"),
-    "nan": ("images", lambda path: replace(path, ".tif", lambda p: tifffile.imwrite(p, np.where(MASK, np.nan, 1))), r"3\.tif has NaN.*replace"),
+    "stack": (
+        "images",
+        lambda path: replace(path, ".tif", lambda p: tifffile.imwrite(p, np.stack([IMAGE] * 5))),
+        r"3\.tif is a stack of 5 pages; save each",
+    ),
+    "pillow stack": (
+        "images",
+        lambda path: replace(
+            path,
+            ".tif",
+            lambda p: save(p, IMAGE, save_all=True, append_images=[BLURRED.copy(), BLURRED.copy()]),
+        ),
+        "stack of 3",
+    ),
+    "truncated": (
+        "images",
+        lambda path: path.write_bytes(path.read_bytes()[:900]),
+        r"3\.png is truncated.*again",
+    ),
+    "nan": (
+        "images",
+        lambda path: replace(
+            path, ".tif", lambda p: tifffile.imwrite(p, np.where(MASK, np.nan, 1))
+        ),
+        r"3\.tif has NaN.*replace",
+    ),
     "too large": ("images", huge_png, r"3\.png has more than 160,000,000 pixels; cut"),
-    "same name": ("images", lambda path: save(path.with_suffix(".bmp"), IMAGE), "have the same name"),
-    "empty": ("images", lambda path: [p.unlink() for p in path.parent.iterdir()], "holds no images; put"),
+    "same name": (
+        "images",
+        lambda path: save(path.with_suffix(".bmp"), IMAGE),
+        "have the same name",
+    ),
+    "empty": (
+        "images",
+        lambda path: [p.unlink() for p in path.parent.iterdir()],
+        "holds no images; put",
+    ),
 }
 
 
@@ -201,6 +269,8 @@ def test_instance_ids_are_refused_or_merged(tmp_path):
         save(path, measure.label(mask).astype(np.uint16))
 
     root = write_cells(tmp_path, save_mask=numbered)
-    with pytest.raises(InputError, match=r"7\.png seems to number its 12 objects.*merge_instances=true"):
+    with pytest.raises(
+        InputError, match=r"7\.png seems to number its 12 objects.*merge_instances=true"
+    ):
         Folder(root).describe()
     assert set(np.unique(seen(root, merge_instances=True)[1])) == {0, 1}

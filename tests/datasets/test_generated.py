@@ -32,7 +32,12 @@ def test_shapes_have_the_stated_sizes():
 
 
 def test_splits_and_seeds_have_scenes_of_their_own():
-    sets = [Shapes().train(), Shapes(seed=1).train(), Shapes().tests()["1"], Shapes(holdout=True).tests()["1"]]
+    sets = [
+        Shapes().train(),
+        Shapes(seed=1).train(),
+        Shapes().tests()["1"],
+        Shapes(holdout=True).tests()["1"],
+    ]
     assert len({samples[0][1].tobytes() for samples in sets}) == 4
 
 
@@ -44,16 +49,24 @@ def test_a_digit_matches_pillow_and_scipy(scale):
     start = 112 - (112 - side) // 2
     image = np.pad(np.clip(large, 0, 255), 112)[start : start + 112, start : start + 112]
     for axis in (0, 1):
-        image = ndimage.correlate1d(image, special.ive(range(-80, 81), (7 * scale / 8) ** 2), axis, mode="nearest")
+        image = ndimage.correlate1d(
+            image, special.ive(range(-80, 81), (7 * scale / 8) ** 2), axis, mode="nearest"
+        )
     grey = 255 * (image - image.min()) / np.ptp(image)
-    np.testing.assert_allclose(render_digit(digit, scale), 2 / np.pi * np.arctan(0.02 * (grey - 128)), atol=1e-4)
+    np.testing.assert_allclose(
+        render_digit(digit, scale), 2 / np.pi * np.arctan(0.02 * (grey - 128)), atol=1e-4
+    )
 
 
 def test_real_mnist(shared_data):
     source = MNISTLargeScale(shared_data)
     assert (len(source.train()), len(source.tests()["8.000"])) == (50_000, 10_000)
     image, label = source.tests()["2.000"][0]
-    assert label == 7 and image[0, 0, 0] == pytest.approx(0, abs=1e-6) and image.max() == pytest.approx(1)
+    assert (
+        label == 7
+        and image[0, 0, 0] == pytest.approx(0, abs=1e-6)
+        and image.max() == pytest.approx(1)
+    )
 
 
 def test_official_files_are_read_and_half_a_set_is_refused(tmp_path):
@@ -84,7 +97,9 @@ def test_missing_mnist_is_downloaded_by_torchvision(tmp_path, data_folder, monke
     monkeypatch.setattr(MNIST, "download", offline)
     with pytest.raises(MissingDataError, match=r"no network.*four \.gz files"):
         MNISTLargeScale(tmp_path).require()
-    monkeypatch.setattr(MNIST, "download", lambda self: shutil.copytree(data_folder / "MNIST/raw", self.raw_folder))
+    monkeypatch.setattr(
+        MNIST, "download", lambda self: shutil.copytree(data_folder / "MNIST/raw", self.raw_folder)
+    )
     monkeypatch.setattr(MNIST, "_check_exists", lambda self: True)
     monkeypatch.setattr(MNIST, "_load_data", lambda self: (None, None))
     MNISTLargeScale(tmp_path).require()

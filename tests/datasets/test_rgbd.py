@@ -74,15 +74,25 @@ def test_nyuv2_and_its_half(cli, nyuv2):
     np.testing.assert_array_equal(NYUv2Half("own").train()[0][1], labels[0, ::2, ::2])
 
 
-def test_an_interrupted_or_truncated_download_is_not_used(cli, nyuv2, served, tmp_path, monkeypatch):
+def test_an_interrupted_or_truncated_download_is_not_used(
+    cli, nyuv2, served, tmp_path, monkeypatch
+):
     with monkeypatch.context() as patch:
         patch.setattr(Handler, "drops_connection", True)
-        assert "could not be downloaded" in cli("prepare", "data=nyuv2", "paths.data=own", fails=True).err
+        assert (
+            "could not be downloaded"
+            in cli("prepare", "data=nyuv2", "paths.data=own", fails=True).err
+        )
     downloads = tmp_path / "own/downloads/nyuv2"
     assert not list(downloads.iterdir())
     (downloads / "nyu_depth_v2_labeled.mat").write_bytes(b"the first bytes")
-    assert "has 15 bytes instead of" in cli("prepare", "data=nyuv2", "paths.data=own", fails=True).err
-    assert "morphoscale-prepare data=nyuv2" in cli("train", "data=nyuv2", "paths.data=own", fails=True).err
+    assert (
+        "has 15 bytes instead of" in cli("prepare", "data=nyuv2", "paths.data=own", fails=True).err
+    )
+    assert (
+        "morphoscale-prepare data=nyuv2"
+        in cli("train", "data=nyuv2", "paths.data=own", fails=True).err
+    )
 
 
 def test_nyuv2_real_samples(cli, served, shared_data, monkeypatch):
@@ -115,18 +125,26 @@ def write_sunrgbd(folder, frames):
         for kind, (archive, pattern) in enumerate(names.items()):
             with tarfile.open(folder / archive, "w:gz", compresslevel=1) as tar:
                 for number, frame in enumerate(frames, 1):
-                    tar.add(save(folder / pattern.format(number), frame[kind]), pattern.format(number))
+                    tar.add(
+                        save(folder / pattern.format(number), frame[kind]), pattern.format(number)
+                    )
 
 
 def test_sunrgbd_pairs_frames_by_number_and_rotates_depth(cli, served, tmp_path):
     frames = [
-        (np.zeros((4, n, 3), np.uint8), np.full((4, n), 700 * n << 3 & 0xFFFF | 700 * n >> 13, np.uint16), np.full((4, n), n, np.uint8))
+        (
+            np.zeros((4, n, 3), np.uint8),
+            np.full((4, n), 700 * n << 3 & 0xFFFF | 700 * n >> 13, np.uint16),
+            np.full((4, n), n, np.uint8),
+        )
         for n in range(1, 13)
     ]
     write_sunrgbd(served, frames)
     whole = (served / "test13labels.tgz").read_bytes()
     (served / "test13labels.tgz").write_bytes(whole[:-6])
-    assert "damaged or truncated" in cli("prepare", "data=sunrgbd", "paths.data=own", fails=True).err
+    assert (
+        "damaged or truncated" in cli("prepare", "data=sunrgbd", "paths.data=own", fails=True).err
+    )
     assert not (tmp_path / "own/sunrgbd").exists()
     (tmp_path / "own/downloads/sunrgbd/test13labels.tgz").write_bytes(whole)
     cli("prepare", "data=sunrgbd", "paths.data=own")
@@ -138,7 +156,10 @@ def test_sunrgbd_pairs_frames_by_number_and_rotates_depth(cli, served, tmp_path)
 
 def test_sunrgbd_real_samples_are_rooms_in_metres(cli, served, shared_data):
     scenes = [path.parent for path in (shared_data / "samples/sunrgbd").rglob("image")]
-    pairs = [[np.asarray(Image.open(next((s / k).iterdir()))) for k in ("image", "depth")] for s in scenes]
+    pairs = [
+        [np.asarray(Image.open(next((s / k).iterdir()))) for k in ("image", "depth")]
+        for s in scenes
+    ]
     write_sunrgbd(served, [(rgb, depth, np.ones(depth.shape, np.uint8)) for rgb, depth in pairs])
     cli("prepare", "data=sunrgbd", "paths.data=own")
     for index in range(2):
@@ -160,7 +181,10 @@ def test_stanford(cli, tmp_path):
     }
     for area in ("1", "2", "3", "4", "5a", "5b", "6"):
         for kind, pixels in planes.items():
-            save(root / f"area_{area}/data/{kind}/camera_ab_office_1_frame_0_domain_{kind}.png", pixels)
+            save(
+                root / f"area_{area}/data/{kind}/camera_ab_office_1_frame_0_domain_{kind}.png",
+                pixels,
+            )
     assert "5 training and 2 test" in cli("prepare", "data=stanford2d3ds", "paths.data=own").out
     depth, mask = Stanford2D3DS("own").tests()[""][0]
     assert mask.tolist() == [[IGNORED, 0, 12, IGNORED]]

@@ -39,9 +39,19 @@ NETWORKS = {
     "flat": partial(pooled, nn.FlatStructure, [1]),
     "parabolic": partial(pooled, nn.ParabolicStructure, [2]),
     "general": partial(pooled, nn.GeneralStructure, [1]),
-    "max": partial(models.DownUp, 1, 3, partial(nn.MorphPool2d, kernel_size=2, structure=nn.FlatStructure), nn.MaxUnpool2d, 4, 2),
+    "max": partial(
+        models.DownUp,
+        1,
+        3,
+        partial(nn.MorphPool2d, kernel_size=2, structure=nn.FlatStructure),
+        nn.MaxUnpool2d,
+        4,
+        2,
+    ),
     "strided": partial(models.DownUp, 1, 3, nn.StridedPool2d, nn.BilinearUnpool2d, 4, 2),
-    "subsampled": lambda: models.ScaleSegmenter(lifting=nn.GaussianLifting([0.75, 2], True), reduction=nn.SoftmaxReduction()),
+    "subsampled": lambda: models.ScaleSegmenter(
+        lifting=nn.GaussianLifting([0.75, 2], True), reduction=nn.SoftmaxReduction()
+    ),
 }
 
 
@@ -52,7 +62,9 @@ def test_onnx_runtime_reproduces_the_logits(name, tmp_path):
         parameter.data += 0.1 * torch.randn_like(parameter)
     export(predictor, tmp_path)
     image = torch.rand(1, 1, 45, 58) * 9  # another size, and far more contrast than in training
-    [output] = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"image": image.numpy()})
+    [output] = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(
+        None, {"image": image.numpy()}
+    )
     torch.testing.assert_close(torch.tensor(output), predictor(image), atol=1e-3, rtol=1e-4)
 
 

@@ -89,7 +89,12 @@ class Features(torch.nn.Module):
 
 @pytest.mark.parametrize("cascade", [nn.GaussianCascade, nn.DilationCascade])
 @pytest.mark.parametrize(
-    "network", [models.ScaleSegmenter, models.ScaleClassifier, partial(models.ScaleClassifier, pooling=nn.MorphPool2d)]
+    "network",
+    [
+        models.ScaleSegmenter,
+        models.ScaleClassifier,
+        partial(models.ScaleClassifier, pooling=nn.MorphPool2d),
+    ],
 )
 def test_a_cascade_network_is_exactly_equivariant(cascade, network):
     x, features = torch.rand(2, 1, 75, 64), Features(shaken(network(lifting=cascade())).train())
@@ -103,10 +108,14 @@ def test_a_cascade_network_is_exactly_equivariant(cascade, network):
 def test_filters_across_levels_spoil_only_the_top():
     network = torch.nn.Sequential(nn.DilationCascade(), nn.ScaleCorrelation(1, 4, scale_size=2))
     x = torch.rand(1, 1, 64, 64)
-    assert equivariance_error(network, x, ignore_top=1) < 1e-6 < 0.01 < equivariance_error(network, x)
+    assert (
+        equivariance_error(network, x, ignore_top=1) < 1e-6 < 0.01 < equivariance_error(network, x)
+    )
 
 
-@pytest.mark.parametrize("pool", [nn.MorphPool2d, partial(nn.MorphPool2d, kernel_size=2), nn.StridedPool2d])
+@pytest.mark.parametrize(
+    "pool", [nn.MorphPool2d, partial(nn.MorphPool2d, kernel_size=2), nn.StridedPool2d]
+)
 def test_pooling_a_scale_space_is_equivariant(pool):
     assert equivariance_error(shaken(nn.ScalePool(pool(3))), torch.randn(2, 3, 4, 37, 40)) < 1e-6
 
@@ -134,12 +143,19 @@ DENSE = {
     "gaussian": partial(models.ScaleSegmenter, lifting=nn.GaussianLifting(3), scale_size=2),
     "cascade": partial(models.ScaleSegmenter, lifting=nn.DilationCascade(3)),
     "subsampled": partial(models.ScaleSegmenter, lifting=nn.GaussianLifting([0.75, 1.5, 4], True)),
-    "pooled": partial(models.ScaleSegmenter, lifting=nn.DilationLifting(2), skip=True, **sampling(nn.GeneralStructure)),
+    "pooled": partial(
+        models.ScaleSegmenter,
+        lifting=nn.DilationLifting(2),
+        skip=True,
+        **sampling(nn.GeneralStructure),
+    ),
     "cnn": partial(models.cnn, 1, 3, True),
     "unet": models.UNet,
     "morph": partial(models.DownUp, width=4, stages=4),
     "linear": partial(models.DownUp, 1, 3, nn.StridedPool2d, nn.BilinearUnpool2d, 4, 4),
-    "standard": partial(models.DownUp, 1, 3, partial(nn.MorphPool2d, kernel_size=2), nn.MaxUnpool2d, 4, 4),
+    "standard": partial(
+        models.DownUp, 1, 3, partial(nn.MorphPool2d, kernel_size=2), nn.MaxUnpool2d, 4, 4
+    ),
 }
 
 
@@ -166,4 +182,6 @@ def test_a_network_compiles_to_one_graph():
 def test_the_library_imports_nothing_heavy():
     code = "import sys, morphoscale.equivariance; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"numba", "hydra", "pytorch_lightning", "wandb", "morphoscale.ops.cuda"} & set(loaded)
+    assert not {"numba", "hydra", "pytorch_lightning", "wandb", "morphoscale.ops.cuda"} & set(
+        loaded
+    )

@@ -34,7 +34,9 @@ def call(request, three_parts):
         expected = getattr(definitions, name)(*arguments)
         tolerance = 0 if exact else 1e-2 if arguments[0].itemsize == 2 else 1e-4
         actual = getattr(backend, name)(*moved)
-        assert_close(actual, expected, rtol=tolerance, atol=tolerance, equal_nan=True, check_device=False)
+        assert_close(
+            actual, expected, rtol=tolerance, atol=tolerance, equal_nan=True, check_device=False
+        )
         return expected
 
     return call
@@ -110,7 +112,11 @@ def test_kernels_leave_threads_and_forked_workers_alone(three_parts):
     x = torch.rand(4, 1, 30, 30)
     expected = MF.quadratic_dilation(x, 2.0)
     loader = torch.utils.data.DataLoader(
-        x, 4, num_workers=1, collate_fn=lambda images: MF.quadratic_dilation(torch.stack(images), 2.0), timeout=60
+        x,
+        4,
+        num_workers=1,
+        collate_fn=lambda images: MF.quadratic_dilation(torch.stack(images), 2.0),
+        timeout=60,
     )
     assert torch.equal(next(iter(loader)), expected)
     assert torch.get_num_threads() == 3

@@ -14,10 +14,17 @@ BASE = [0.50, 0.60, 0.55]
 
 def verdict(within=None, **scores):
     rows = [
-        Row({"variant": name}, {"variant": name}, {}, {s: {"metrics": {"iou": v}} for s, v in enumerate(values) if v})
+        Row(
+            {"variant": name},
+            {"variant": name},
+            {},
+            {s: {"metrics": {"iou": v}} for s, v in enumerate(values) if v},
+        )
         for name, values in (scores | {"base": BASE}).items()
     ]
-    claim = Claim("It wins", {"variant": list(scores)}, {"variant": "base"}, {"metric": "iou"}, within)
+    claim = Claim(
+        "It wins", {"variant": list(scores)}, {"variant": "base"}, {"metric": "iou"}, within
+    )
     [found] = judge(claim, rows)
     return found
 
@@ -36,7 +43,9 @@ def verdict(within=None, **scores):
 def test_verdicts_and_intervals(scores, within, outcome):
     found = verdict(within, ours=scores)
     assert found.outcome == outcome
-    assert (found.low, found.high) == pytest.approx(stats.ttest_rel(scores, BASE).confidence_interval())
+    assert (found.low, found.high) == pytest.approx(
+        stats.ttest_rel(scores, BASE).confidence_interval()
+    )
 
 
 def test_the_weakest_comparison_decides():
@@ -53,6 +62,11 @@ def test_missing_runs_prove_nothing(scores, seeds):
 def test_text_stays_text(tmp_path):
     table = [["name", "n"], ["=1+1 | *a_b* & \\input{x} 5%", -1], ["[1,2]", 2]]
     assert r"=1+1 \| \*a_b\* \& \\input{x} 5%" in as_markdown(table)
-    assert r"a\_b* \& \textbackslash{}input\{x\} 5\%" in as_latex(table) and "{}[1,2]" in as_latex(table)
+    assert r"a\_b* \& \textbackslash{}input\{x\} 5\%" in as_latex(table) and "{}[1,2]" in as_latex(
+        table
+    )
     write_csv(tmp_path / "t.csv", table)
-    assert list(csv.reader((tmp_path / "t.csv").read_text().splitlines()))[1] == ["'" + table[1][0], "-1"]
+    assert list(csv.reader((tmp_path / "t.csv").read_text().splitlines()))[1] == [
+        "'" + table[1][0],
+        "-1",
+    ]

@@ -16,7 +16,9 @@ def test_each_epoch_is_a_new_permutation():
 
 @pytest.mark.parametrize("crop", [64, 300, None])
 def test_augmentation_keeps_image_and_mask_together(crop):
-    stream = Stream(Shapes().train(), Recipe(None, 1, 1, crop=crop, flip=True, scale_jitter=1), seed=0)
+    stream = Stream(
+        Shapes().train(), Recipe(None, 1, 1, crop=crop, flip=True, scale_jitter=1), seed=0
+    )
     for position in range(8):
         image, mask = stream[position]
         assert image.shape[1:] == mask.shape == (crop or 224,) * 2
@@ -26,6 +28,8 @@ def test_augmentation_keeps_image_and_mask_together(crop):
 
 def test_jitter_spans_its_octaves():
     dot = np.pad(np.ones((1, 16, 16), np.float32), [(0, 0), (24, 24), (24, 24)])
-    stream = Stream(Samples(lambda _: (dot, np.array(0)), [0]), Recipe(None, 1, 1, scale_jitter=1), 0)
+    stream = Stream(
+        Samples(lambda _: (dot, np.array(0)), [0]), Recipe(None, 1, 1, scale_jitter=1), 0
+    )
     factors = [np.sqrt(stream[position][0].sum()) / 16 for position in range(100)]
     assert 0.48 < min(factors) < 0.6 and 1.8 < max(factors) < 2.05

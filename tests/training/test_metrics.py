@@ -13,7 +13,8 @@ def brute_force_f1(predicted, truth):
         return [
             (i, j)
             for i, j in zip(*np.nonzero((labels == label) & (truth != IGNORED)))
-            if (labels[max(i - 1, 0) : i + 2, j] != label).any() or (labels[i, max(j - 1, 0) : j + 2] != label).any()
+            if (labels[max(i - 1, 0) : i + 2, j] != label).any()
+            or (labels[i, max(j - 1, 0) : j + 2] != label).any()
         ]
 
     tolerance, scores = math.ceil(0.0075 * math.hypot(*truth.shape)), []
@@ -39,7 +40,9 @@ def test_boundary_f1_matches_brute_force(seed, width):
 def test_iou_leaves_out_ignored_pixels_and_absent_classes():
     truth, predicted = torch.tensor([[0, 0, 0, 1, IGNORED], [0, 0, 1, 1, 2]], dtype=torch.uint8)
     scores = metrics.segmentation_scores(metrics.confusion(predicted, truth, 3), "abc")
-    assert scores == pytest.approx({"iou": 7 / 12, "accuracy": 3 / 4, "iou_a": 2 / 3, "iou_b": 1 / 2})
+    assert scores == pytest.approx(
+        {"iou": 7 / 12, "accuracy": 3 / 4, "iou_a": 2 / 3, "iou_b": 1 / 2}
+    )
 
 
 def test_depth_errors_leave_out_missing_depth():

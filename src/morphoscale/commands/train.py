@@ -34,7 +34,7 @@ def train(arguments: Sequence[str]) -> bool:
     from morphoscale.runs.build import check_run, finished_result
     from morphoscale.runs.machine import is_first_process
 
-    is_sweep = len(cells) > 1 or "seed" in cells[0].overrides and "experiment" in cells[0].choices
+    is_sweep = len(cells) > 1 or ("seed" in cells[0].overrides and "experiment" in cells[0].choices)
     is_sweep = is_sweep or cells[0].choices["hydra/launcher"] != "basic"
     for run in {run.family: run for run in runs}.values():
         if check_run(run) > 1 and is_sweep:

@@ -78,7 +78,7 @@ class Folder(Source):
     def tests(self) -> dict[str, Samples]:
         return {"": Samples(self._read, self._splits["test"])}
 
-    def summary(self) -> str:
+    def summary(self) -> str | None:
         description, train = self._description, self._splits["train"]
         facts = [self._facts[item] for item in train]
         sizes = sorted((f.shape[1:] for f in facts), key=np.prod)

@@ -20,6 +20,14 @@ def stack_levels(levels: Sequence[Tensor]) -> Tensor:
     return torch.stack([level.permute(0, 2, 3, 1) for level in levels]).permute(1, 4, 0, 2, 3)
 
 
+def crop(x: Tensor, size: Sequence[int]) -> Tensor:
+    """The top left corner of (B,C,H,W)."""
+    if torch.compiler.is_exporting():  # a view would tie the graph to the example's parity
+        rows, columns = (torch.arange(n, device=x.device) for n in size)
+        return x.index_select(2, rows).index_select(3, columns)
+    return x[:, :, : size[0], : size[1]]
+
+
 def resample(x: Tensor, step: Fraction, size: Sequence[int] | None = None) -> Tensor:
     """`x(step·p)` by linear interpolation with replicated borders, over all of x or up to `size`.
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from morphoscale import ops
 from morphoscale.functional.checks import check_counts, check_tensor
+from morphoscale.functional.levels import crop
 
 LARGEST_SIDE = 16  # a winner is one byte
 
@@ -105,7 +106,7 @@ def _repeat(x: Tensor, step: int, size: tuple[int, int]) -> Tensor:
     if step == 1:
         return x
     repeated = F.interpolate(x, size=(x.shape[2] * step, x.shape[3] * step))
-    return repeated.narrow(2, 0, size[0]).narrow(3, 0, size[1])
+    return crop(repeated, size)
 
 
 def _in_format_of(x: Tensor, y: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from morphoscale import functional as MF
 from morphoscale.functional import Provenance
+from morphoscale.functional.levels import crop
 from morphoscale.nn.structures import GeneralStructure
 
 Structure = Callable[[int, int], nn.Module]
@@ -80,11 +81,10 @@ class BilinearUnpool2d(nn.Module):
         self.conv = nn.Conv2d(channels, channels, 3)
 
     def forward(self, y: Tensor, provenance: Provenance) -> Tensor:
-        _, (height, width), _, stride, dilation = provenance
+        _, size, _, stride, dilation = provenance
         # A whole factor and a crop, so that an odd size does not stretch the image.
         x = F.interpolate(y, (y.shape[2] * stride, y.shape[3] * stride), mode="bilinear")
-        x = x.narrow(2, 0, height).narrow(3, 0, width)
-        return F.conv2d(x, self.conv.weight, self.conv.bias, 1, dilation, dilation)
+        return F.conv2d(crop(x, size), self.conv.weight, self.conv.bias, 1, dilation, dilation)
 
 
 class MaxUnpool2d(nn.Module):

@@ -81,7 +81,7 @@ def dashboard(
             workspace.Section(name, panels, is_open=True) for name, panels in sections.items()
         ],
         runset_settings=workspace.RunsetSettings(
-            filters=[workspace.Config("run_id").isin(ids)],
+            filters=workspace.And(workspace.Config("run_id").isin(ids)),
             groupby=[workspace.Config("variant"), workspace.Config("family")],
         ),
     )

@@ -51,7 +51,7 @@ class Mirror:
 
     def __init__(self, run: Run, session: Any) -> None:
         self.run, self.session = run, session
-        self._next_step = session.starting_step
+        self._next_step = session.step
 
     def send_curves(self, rows: dict[int, dict[str, float]]) -> None:
         for step in sorted(step for step in rows if step >= self._next_step):

@@ -46,7 +46,9 @@ class Recipe:
             case [int(smallest), int(largest)] if 0 < smallest <= largest and not self.crop:
                 pass
             case _:
-                raise InputError("recipe.centre_crop must be [smallest,largest], with no recipe.crop")
+                raise InputError(
+                    "recipe.centre_crop must be [smallest,largest], with no recipe.crop"
+                )
         if not (isinstance(self.scale_jitter, int | float) and 0 <= self.scale_jitter <= 4):
             raise InputError(
                 f"recipe.scale_jitter must be 0 to 4 octaves, not {self.scale_jitter!r}"

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from morphoscale.ops.cpu.compiler import inline, kernel
+from morphoscale.ops.cpu.compiler import kernel
 from morphoscale.ops.cpu.launch import array, empty_image, launch, parts_for, pixels, share
 from morphoscale.ops.cpu.simd import LANES, load, splat, store, total, where
 

@@ -98,7 +98,7 @@ def _activate(
             for column in range(columns):
                 centred = load(z, (source + column * step) * channels + c, count) - mean
                 value = centred * gain + bias
-                store(a, (row * columns + column) * channels + c, count, where(0 > value, 0, value))
+                store(a, (row * columns + column) * channels + c, count, where(value < 0, 0, value))
 
 
 @kernel

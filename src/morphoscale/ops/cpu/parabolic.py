@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from morphoscale.ops.cpu.compiler import inline, kernel
+from morphoscale.ops.cpu.compiler import kernel
 from morphoscale.ops.cpu.launch import array, launch, parts_for, share
 from morphoscale.ops.cpu.simd import LANES, load, splat, store, total, where
 

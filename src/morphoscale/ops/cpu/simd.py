@@ -5,7 +5,7 @@ whatever the processor has: one AVX-512 register, two AVX2 or four NEON.
 
 `load` and `store` take a flat index into a contiguous array and touch `min(count, LANES)`
 elements. They convert: uint16 holds bfloat16, int16 holds float16, and other integer arrays hold
-whole numbers. Vectors support `+ - * > == != & |`, with each other and with scalars.
+whole numbers. Vectors support `+ - * < > == != & |`, with each other and with scalars.
 """
 
 import operator
@@ -204,6 +204,7 @@ _define(operator.mul, lambda b, x, y: b.fmul(x, y, flags=["contract"]))
 _define(operator.sub, lambda b, x, y: b.fsub(x, y))
 _define(operator.or_, lambda b, x, y: b.or_(x, y))
 _define(operator.and_, lambda b, x, y: b.and_(x, y))
+_define(operator.lt, lambda b, x, y: b.fcmp_ordered("<", x, y), compares=True)
 _define(operator.gt, lambda b, x, y: b.fcmp_ordered(">", x, y), compares=True)
 _define(operator.eq, lambda b, x, y: b.fcmp_ordered("==", x, y), compares=True)
 _define(operator.ne, lambda b, x, y: b.fcmp_unordered("!=", x, y), compares=True)

@@ -74,7 +74,9 @@ def _for_each(
 
 
 @triton.jit
-def _locate(count: tl.tensor, channels: tl.tensor, height: tl.tensor, width: tl.tensor, BLOCK: tl.constexpr) -> tl.tuple:
+def _locate(
+    count: tl.tensor, channels: tl.tensor, height: tl.tensor, width: tl.tensor, BLOCK: tl.constexpr
+) -> tl.tuple:
     """This program's addresses, their validity, and their (image, row, column, channel)."""
     at = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     pixel = at // channels
@@ -85,7 +87,12 @@ def _locate(count: tl.tensor, channels: tl.tensor, height: tl.tensor, width: tl.
 
 @triton.jit
 def _tap_pixel(
-    cell: tl.tuple, tap: tl.tensor, shape: tl.tuple, dilation: tl.tensor, SIDE: tl.constexpr, STRIDE: tl.constexpr
+    cell: tl.tuple,
+    tap: tl.tensor,
+    shape: tl.tuple,
+    dilation: tl.tensor,
+    SIDE: tl.constexpr,
+    STRIDE: tl.constexpr,
 ) -> tl.tuple:
     """The address of a pooled cell's tap in the full image, and whether it lies inside."""
     row = cell[1] * STRIDE + (tap // SIDE - (SIDE - 1) // 2) * dilation

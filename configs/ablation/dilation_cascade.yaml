@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - override /lifting: dilation_cascade
+
+lifting:
+  levels: 5

@@ -1,0 +1,4 @@
+# @package _global_
+lifting:
+  levels: 5
+  subsample: false

@@ -1,0 +1,3 @@
+# @package _global_
+recipe:
+  centre_crop: null

@@ -1,0 +1,3 @@
+# @package _global_
+scale_reduction:
+  dropout: 0

@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - override /pooling: morph_general
+
+model:
+  skip: true

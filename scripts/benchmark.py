@@ -1,0 +1,46 @@
+"""Time morphoscale beside its peers, and print Markdown tables. Run it on an idle machine."""
+
+import argparse
+from pathlib import Path
+
+import torch
+from benchmarks import commands, networks, operators
+from benchmarks.timing import Machine, compare
+from tabulate import tabulate
+
+from morphoscale.runs.machine import processor, tune_allocator
+
+SECTIONS = ("operators", "networks", "growth", "commands", "runs")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"some of {', '.join(SECTIONS)}")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--data", type=Path, default=Path("data"), help="paths.data, for `runs`")
+    parser.add_argument("--images", type=Path, help="a folder of images and masks, for `runs`")
+    parser.add_argument("--outputs", type=Path, help="keep the runs here")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(SECTIONS):
+        parser.error(f"unknown section {unknown.pop()}")
+
+    tune_allocator()
+    torch.manual_seed(0)
+    on_cpu = options.device == "cpu"
+    machine = Machine.measure(options.device)
+    name = processor() if on_cpu else torch.cuda.get_device_name(options.device)
+    print(f"{name}, {torch.get_num_threads()} threads, PyTorch {torch.__version__}: {machine}")
+    tables = {
+        "operators": lambda: [compare(case, machine) for case in operators.cases(options.device)],
+        "networks": lambda: [compare(case, machine) for case in networks.cases(options.device)],
+        "growth": lambda: list(operators.growth(options.device)),
+        "commands": lambda: list(commands.start_up()),
+        "runs": lambda: list(commands.whole_runs(options.data, options.images, options.outputs)),
+    }
+    for section in options.sections or (SECTIONS if on_cpu else SECTIONS[:3]):
+        table = tabulate(tables[section](), "keys", "github", disable_numparse=True)
+        print(f"\n## {section.capitalize()}\n\n{table}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

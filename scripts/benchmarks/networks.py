@@ -1,0 +1,80 @@
+"""The networks against the yardsticks, with the same weights."""
+
+import copy
+from collections.abc import Iterator
+from functools import partial
+
+import torch
+from benchmarks import yardsticks
+from benchmarks.timing import Case, Work, with_backward
+from torch import Tensor
+from torch.utils.flop_counter import FlopCounterMode
+
+from morphoscale import models, nn
+
+_PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
+
+
+def cases(device: str) -> Iterator[Case]:
+    twins = [
+        ("classifier", models.ScaleClassifier, yardsticks.classifier, [(8, 72), (24, 128)]),
+        ("segmenter", models.ScaleSegmenter, yardsticks.segmenter, [(4, 112), (3, 256)]),
+    ]
+    for name, build, build_peer, sizes in twins:
+        for batch, side in sizes:
+            ours, peer = build().to(device), build_peer().to(device)
+            _copy_weights(ours, peer)
+            x = torch.rand(batch, 1, side, side, device=device)
+            flops = _flops(peer, x)
+            for precision, dtype in _PRECISIONS.items():
+                label = f"{name} {batch}×{side}², {precision}"
+                for mode, work, passes in [
+                    ("training", _training, 3),
+                    ("inference", _inference, 1),
+                ]:
+                    own, other = (work(network, x, dtype) for network in (ours, peer))
+                    yield Case(
+                        f"{label}, {mode}", own, {"yardstick": other}, 0, passes * flops, dtype
+                    )
+    for width, batch, side in [(16, 8, 160), (64, 2, 224)]:
+        morph = models.DownUp(width=width).to(device)
+        linear = models.DownUp(1, 13, nn.StridedPool2d, nn.BilinearUnpool2d, width).to(device)
+        x = torch.rand(batch, 1, side, side, device=device)
+        exact = copy.deepcopy(morph).double().eval()
+        for precision, dtype in _PRECISIONS.items():
+            yield Case(
+                f"down-up, width {width}, {batch}×{side}², {precision}, training",
+                _training(morph, x, dtype),
+                {"Linear sampling": _training(linear, x, dtype)},
+                flops=3 * _flops(exact, x.double()),
+                dtype=dtype,
+                agreement=(_inference(morph, x, dtype), partial(exact, x.double())),
+            )
+
+
+def _forward(network: torch.nn.Module, x: Tensor, dtype: torch.dtype) -> Tensor:
+    with torch.autocast(x.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+        return network(x)
+
+
+def _training(network: torch.nn.Module, x: Tensor, dtype: torch.dtype) -> Work:
+    network = copy.deepcopy(network).train()
+    return with_backward(partial(_forward, network, x, dtype), *network.parameters())
+
+
+def _inference(network: torch.nn.Module, x: Tensor, dtype: torch.dtype) -> Work:
+    return torch.no_grad()(partial(_forward, copy.deepcopy(network).eval(), x, dtype))
+
+
+def _flops(network: torch.nn.Module, x: Tensor) -> int:
+    with FlopCounterMode(display=False) as counter:
+        copy.deepcopy(network)(x)
+    return counter.get_total_flops()
+
+
+def _copy_weights(ours: models.Network, peer: yardsticks.ScaleNetwork) -> None:
+    correlations = [layer for layer in ours.trunk if isinstance(layer, nn.ScaleCorrelation)]
+    for correlation, convolution in zip(correlations, peer.convs, strict=True):
+        convolution.weight.data.copy_(correlation.weight.data[:, :, 0])
+    if peer.dense:
+        peer.dense.load_state_dict(ours.dense.state_dict())
