@@ -56,7 +56,8 @@ def start_up() -> Iterator[dict[str, str]]:
 def _timed(folder: str, command: str, *arguments: str) -> dict[str, str]:
     # Through a small go-between, because a child inherits its parent's peak of memory.
     measure = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     script, start = Path(sys.executable).with_name(f"morphoscale-{command}"), time.perf_counter()

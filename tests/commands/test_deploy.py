@@ -31,7 +31,9 @@ def evaluated():
 def test_evaluate_repeats_the_result_and_takes_other_data(cli, segmenter):
     cli("evaluate", f"run={segmenter}", "output=scores")
     assert evaluated()[0]["metrics"] == result_of(segmenter)["metrics"]
-    other = write_cells(Path("other"), 3, save_mask=lambda path, mask: save(path, np.roll(mask, 1) * 255))
+    other = write_cells(
+        Path("other"), 3, save_mask=lambda path, mask: save(path, np.roll(mask, 1) * 255)
+    )
     cli("evaluate", f"run={segmenter}", "data=folder", f"data.root={other}", "output=scores")
     assert 0.7 < evaluated()[0]["metrics"]["iou"] < result_of(segmenter)["metrics"]["iou"]
     assert (

@@ -20,7 +20,10 @@ def run_id(*overrides):
 
 
 def test_a_run_from_the_shell_is_quiet_and_complete(tmp_path):
-    code = "import sys; from morphoscale.commands.train import main; main(); assert 'wandb.sdk' not in sys.modules or sys.modules['wandb'].run is None"
+    code = (
+        "import sys; from morphoscale.commands.train import main; main();"
+        "assert 'wandb' not in sys.modules or sys.modules['wandb'].run is None"
+    )
     done = subprocess.run(
         [sys.executable, "-c", code, *SMOKE], cwd=tmp_path, capture_output=True, text=True
     )
@@ -50,12 +53,20 @@ def test_a_run_from_the_shell_is_quiet_and_complete(tmp_path):
     "command", ["train", "evaluate", "predict", "export", "report", "prepare", "reproduce"]
 )
 def test_help_has_examples_and_does_not_load_torch(command):
-    code = f"import sys; sys.modules['torch'] = None; from morphoscale.commands.{command} import main; main()"
+    code = "import sys; sys.modules['torch'] = None;"
+    code += f"from morphoscale.commands.{command} import main; main()"
     assert "Examples:" in subprocess.check_output([sys.executable, "-c", code, "--help"], text=True)
 
 
 def test_it_learns(cli):
-    cli("train", *SMOKE, "recipe.steps=250", "scale_reduction=mean", "lifting.levels=3", "data.train_size=100")
+    cli(
+        "train",
+        *SMOKE,
+        "recipe.steps=250",
+        "scale_reduction=mean",
+        "lifting.levels=3",
+        "data.train_size=100",
+    )
     assert result_of(run_folders()[0])["metrics"]["iou/1"] > 0.8
 
 

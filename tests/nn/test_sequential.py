@@ -59,6 +59,7 @@ def test_outputs_gradients_and_statistics(name, training, three_parts):
 @pytest.mark.parametrize("name", NETWORKS)
 def test_bfloat16_is_as_close_as_pytorch_gets(name):
     fused, plain, x = twins(name)
+    x = torch.rand(*x.shape[:3], 29, 38)  # large, so that rounding errors average out
     exact = step(copy.deepcopy(plain), x.double())
     with torch.autocast("cpu"):
         ours, theirs = step(fused, x), step(plain.float(), x)

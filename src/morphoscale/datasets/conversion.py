@@ -1,5 +1,6 @@
 """From the official files of the RGB-D data sets to the layout that `rgbd` reads."""
 
+import gzip
 import io
 import json
 import re
@@ -80,7 +81,7 @@ def nyuv2_frames(downloads: Path) -> Frames:
     import h5py
     from scipy.io import loadmat
 
-    metadata = {}
+    metadata: dict[str, np.ndarray] = {}
     for name in ("splits.mat", "classMapping40.mat", "class13Mapping.mat"):
         with _reading(fetch(f"{NYUV2_METADATA}/{name}", downloads)) as path:
             metadata |= loadmat(path)
@@ -122,12 +123,12 @@ def sunrgbd_millimetres(stored: np.ndarray) -> np.ndarray:
 
 
 def _numbered_members(path: Path) -> Iterator[tuple[str, bytes]]:
-    with _reading(path), tarfile.open(path, "r:gz") as archive:
+    with _reading(path), gzip.open(path) as stream, tarfile.open(None, "r|", stream) as archive:
         for member in archive:
             number = re.search(r"(?:^|/)(?:img(?:13labels)?-)?(\d+)\.(?:png|jpg)$", member.name)
             if number and member.isfile() and (content := archive.extractfile(member)):
                 yield number[1].zfill(6), content.read()
-        archive.fileobj.read()  # type: ignore[union-attr]  # gzip checks its sum at the very end
+        stream.read()  # gzip checks its sum at the very end
 
 
 def stanford_instructions(downloads: Path) -> str:

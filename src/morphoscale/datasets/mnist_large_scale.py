@@ -106,7 +106,8 @@ class MNISTLargeScale(Source):
     def check(self) -> None:
         if not (self._official() or self._has_mnist()):
             raise MissingDataError(
-                f"MNIST is not in {self._mnist}; get it with morphoscale-prepare data=mnist_large_scale"
+                f"MNIST is not in {self._mnist}; "
+                "get it with morphoscale-prepare data=mnist_large_scale"
             )
 
     def describe(self) -> Description:

@@ -21,7 +21,9 @@ class Nuclei(Folder):
     `name` and `median_diameter_px`. With `holdout`, the larger training images are tested on.
     """
 
-    def __init__(self, directory: str | Path = "data", seed: int = 0, holdout: bool = False) -> None:
+    def __init__(
+        self, directory: str | Path = "data", seed: int = 0, holdout: bool = False
+    ) -> None:
         super().__init__(Path(directory) / "nuclei", directory, seed, holdout)
 
     def check(self) -> None:
@@ -52,9 +54,13 @@ class Nuclei(Folder):
     def _diameters(self) -> dict[str, float]:
         with (self.root / "index.csv").open(encoding="utf-8-sig") as file:
             try:
-                return {row["name"]: float(row["median_diameter_px"]) for row in csv.DictReader(file)}
+                return {
+                    row["name"]: float(row["median_diameter_px"]) for row in csv.DictReader(file)
+                }
             except (KeyError, ValueError) as error:
-                raise InputError(f"{file.name} needs the columns name and median_diameter_px") from error
+                raise InputError(
+                    f"{file.name} needs the columns name and median_diameter_px"
+                ) from error
 
     def _of_size(self, size: str, items: list[Item]) -> list[Item]:
         for image, _ in items:

@@ -61,7 +61,7 @@ class Source:
     boundary_f1 = True
     """Whether segmentations are also scored at their boundaries."""
     reference_test: str | None = None
-    """The test set that features of the other ones, which hold the same objects, are compared to."""
+    """If all test sets hold the same objects, the one that their features are compared to."""
 
     def __init__(self, directory: str | Path, seed: int, holdout: bool) -> None:
         self.directory, self.seed, self.holdout = Path(directory).expanduser(), seed, holdout

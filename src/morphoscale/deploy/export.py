@@ -81,7 +81,7 @@ def _compare(predictor: Predictor, exported: Callable[[Tensor], Tensor], path: P
     for image in (_image(predictor, 1, 97, 130), _image(predictor, 3, 72, 67)):
         with torch.no_grad():
             expected = predictor(image)
-            # Rounding can flip a pooling's winner and move a few outputs, so the worst 1% is spared.
+            # Rounding can flip a pooling's winner and move a few outputs: the worst 1% is spared.
             differences = (exported(image) - expected).abs().flatten()
         errors.append(
             differences.kthvalue(max(round(0.99 * len(differences)), 1)).values

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from morphoscale import ops
 from morphoscale.functional.checks import check_positive, check_tensor
+from morphoscale.ops import parabolic_dilation as _dilate
 
 
 def quadratic_dilation(x: Tensor, t: float | Tensor) -> Tensor:
@@ -36,10 +36,6 @@ def quadratic_opening(x: Tensor, t: float | Tensor) -> Tensor:
     """`δ_t ε_t x`: removes narrow bright details. Arguments as in `quadratic_dilation`."""
     image, times = _working_precision(x, t)
     return _dilate(_erode(image, times), times).to(x.dtype)
-
-
-def _dilate(x: Tensor, t: Tensor) -> Tensor:
-    return ops.parabolic_dilation(ops.parabolic_dilation(x, t, 3), t, 2)
 
 
 def _erode(x: Tensor, t: Tensor) -> Tensor:

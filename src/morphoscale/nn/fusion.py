@@ -97,7 +97,7 @@ def _inference_blocks(layers: Sequence[nn.Module]) -> list[_Block]:
 def _infer(
     blocks: list[_Block], levels: list[Tensor], dilations: Sequence[int], dtype: torch.dtype
 ) -> tuple[int, list[Tensor]]:
-    """One level at a time through all the blocks, with the normalisation folded into the filters."""
+    """One level at a time through all the blocks, with normalisation folded into the filters."""
     from morphoscale.ops.cpu.convolution import convolve
 
     folded = [_fold(*block) for block in blocks]

@@ -92,8 +92,9 @@ class ScaleBatchNorm(ScaleLayer):
 
     def _normalize(self, x: Tensor) -> Tensor:
         statistics = (self.running_mean, self.running_var)
-        settings = (self.training, self.momentum, self.eps)
-        return nn.functional.batch_norm(x, *statistics, self.weight, self.bias, *settings)
+        return nn.functional.batch_norm(
+            x, *statistics, self.weight, self.bias, self.training, self.momentum, self.eps
+        )
 
 
 class ScalePool(ScaleLayer):

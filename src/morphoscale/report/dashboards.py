@@ -1,5 +1,6 @@
 """A report in wandb: its runs, its tables and figures, and a saved view that shows them."""
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,8 @@ def upload(
         session.log({f"report/{path.stem}": wandb.Image(str(path)) for path in pictures})
         is_online, entity = not (session.offline or session.disabled), session.entity
     if not is_online:
-        return f"wandb is offline. Send the runs with: wandb sync {Path(config['paths']['outputs']) / 'wandb'}/offline-run-*"
+        stored = shlex.quote(str(Path(config["paths"]["outputs"]).expanduser() / "wandb"))
+        return f"wandb is offline. Send the runs with: wandb sync {stored}/offline-run-*"
     ids = [report_id, *(run.id for row in rows for run in row.runs.values())]
     view = dashboard(entity, config["logger"]["project"], study, ids, list(tables), pictures)
     saved = folder / "dashboard.txt"
@@ -58,7 +60,7 @@ def dashboard(
     import wandb_workspaces.workspaces as workspace
 
     curves = ["train/loss", "val/iou", "val/accuracy", "lifting/c", "lifting/radius_px"]
-    sections = {
+    sections: dict[str, list[Any]] = {
         "Report": [
             *(panel.WeavePanelSummaryTable(table_name=f"report/{name}") for name in tables),
             *(panel.MediaBrowser(media_keys=[f"report/{path.stem}"]) for path in pictures),

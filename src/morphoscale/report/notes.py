@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from morphoscale.errors import InputError
 from morphoscale.report.results import Row
 from morphoscale.report.study import Study
-from morphoscale.runs.grid import compose_grid
+from morphoscale.runs.grid import Cell, compose_grid
 from morphoscale.runs.run import Run
 
 
@@ -14,7 +13,7 @@ def notes(study: Study, rows: Sequence[Row]) -> Iterator[str]:
     results = [result for row in rows for result in row.results.values()]
     planned = sum(len(row.runs) for row in rows)
     budget = rows[0].settings["budget"]
-    yield f"Budget: {budget}. {len(results)} of {planned} runs; ± is the standard deviation over seeds."
+    yield f"Budget: {budget}. {len(results)} of {planned} runs; ± is one standard deviation."
     if origins := sorted({result["data"]["origin"] for result in results}):
         yield f"Data: {'; '.join(origins)}."
     for row in rows:
@@ -37,44 +36,36 @@ def notes(study: Study, rows: Sequence[Row]) -> Iterator[str]:
 
 def _departures(rows: Sequence[Row]) -> list[str]:
     """Each setting that differs from the experiment's own grid at the paper's budget."""
-    found: dict[str, None] = {}
+    found: list[str] = []
     for data in dict.fromkeys(row.settings["data"] for row in rows):
-        try:
-            grid = compose_grid(
-                [f"experiment={rows[0].settings['experiment']}", f"data={data}", "budget=paper"]
-            )
-        except InputError:
-            return [f"data={data}"]
+        protocol = [f"experiment={rows[0].settings['experiment']}", f"data={data}", "budget=paper"]
+        grid = compose_grid(protocol)
         for row in (row for row in rows if row.settings["data"] == data):
-            cells = [
-                c
-                for c in grid
-                if row.matches(
-                    {k: v for k, v in c.overrides.items() if k not in ("seed", "budget")}
-                )
-            ]
-            if not cells:
-                found[f"{row.name} is not in the paper"] = None
-                continue
-            ours, theirs = (
-                _flat(run.science)
-                for run in (next(iter(row.runs.values())), Run(cells[0].config, cells[0].choices))
-            )
-            for key in ours:
-                if key not in ("seed", "budget") and ours[key] != theirs.get(key):
-                    found[
-                        f"{key.removesuffix('._target_')} {_short(ours[key])} for {_short(theirs.get(key))}"
-                    ] = None
-            if "recipe.epochs" in theirs and ours["recipe.steps"]:
-                found.pop(f"recipe.steps {ours['recipe.steps']} for none", None)
-                found[f"{ours['recipe.steps']} steps for {theirs['recipe.epochs']} epochs"] = None
-            if len(row.runs) != len(cells):
-                found[f"{len(row.runs)} seeds for {len(cells)}"] = None
-    return list(found)
+            found += _differences(row, [cell for cell in grid if row.matches(_variant(cell))])
+    return list(dict.fromkeys(found))
+
+
+def _variant(cell: Cell) -> dict[str, str]:
+    return {key: value for key, value in cell.overrides.items() if key not in ("seed", "budget")}
+
+
+def _differences(row: Row, protocol: list[Cell]) -> Iterator[str]:
+    if not protocol:
+        yield f"{row.name} is not in the paper"
+        return
+    if len(row.runs) != len(protocol):
+        yield f"{len(row.runs)} seeds for {len(protocol)}"
+    ours = _flat(next(iter(row.runs.values())).science)
+    theirs = _flat(Run(protocol[0].config, protocol[0].choices).science)
+    for key, value in ours.items():
+        if key == "recipe.steps" and value and "recipe.epochs" in theirs:
+            yield f"{value} steps for {theirs['recipe.epochs']} epochs"
+        elif key not in ("seed", "budget") and value != theirs.get(key):
+            yield f"{key.removesuffix('._target_')} {_short(value)} for {_short(theirs.get(key))}"
 
 
 def _flat(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         flat |= (
             _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}

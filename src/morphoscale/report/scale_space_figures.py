@@ -26,7 +26,7 @@ def figure1(rows: Sequence[Row]) -> Figure | None:
     digit = torch.from_numpy(tests["2.000"][0][0])[None]
     images = torch.cat([digit, digit.roll((-24, 24), (2, 3))])
     with torch.no_grad():
-        features = network.trunk[:6].on_levels([images], [1])[0]
+        features = nn.ScaleSequential(*list(network.trunk)[:6]).on_levels([images], [1])[0]
     liveliest = features[0].flatten(1).std(1).topk(4).indices.tolist()
     figure, axes = panels(3, 5, 1.7, 1.9)
     for line, image, maps, name in zip(axes, images, features, ("digit", "translated")):

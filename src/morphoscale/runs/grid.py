@@ -49,7 +49,7 @@ def compose_grid(arguments: Sequence[str], config_name: str = "train") -> list[C
             params = experiment.hydra.sweeper.params or {}
             axes = _expand([f"{key}={value}" for key, value in params.items()]) | axes
         composed: dict[tuple[tuple[str, str], ...], Cell] = {}
-        cells = []
+        cells: list[Cell] = []
         for values in itertools.product(*axes.values()):
             if len(cells) == MOST_RUNS:
                 raise InputError(f"this sweep has more than {MOST_RUNS:,} runs; split it")
@@ -109,7 +109,7 @@ def _compose(config_name: str, overrides: dict[str, str]) -> Cell:
         _explain(config_name, overrides)
         raise
     choices = {group: option for group, option in config.hydra.runtime.choices.items() if option}
-    settings = OmegaConf.masked_copy(config, [key for key in config if key != "hydra"])
+    settings = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
     plain: Any = OmegaConf.to_container(settings, resolve=True, throw_on_missing=True)
     for key in overrides:
         slot = key.lstrip("+").split(".")[0]

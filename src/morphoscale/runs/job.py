@@ -43,10 +43,8 @@ def complete(run: Run) -> None:
                 mirror_finished(run)
             return
         if summary := source.summary():
-            save_data_sheet(run.folder / "data.png", source)
-            print(
-                f"Found in {run.config['data']['root']}:\n{summary}\n  check it in {run.folder / 'data.png'}"
-            )
+            save_data_sheet(sheet := run.folder / "data.png", source)
+            print(f"Found in {run.config['data']['root']}:\n{summary}\n  check it in {sheet}")
         stack.enter_context(_logging_to(run.folder))
         mirror = stack.enter_context(mirroring(run)) if uses_wandb else None
         _train_and_test(run, source, mirror.send_curves if mirror else lambda rows: None)

@@ -130,13 +130,13 @@ def _state(run: Run) -> dict[str, Any]:
 def _per_scale_panels(wandb: Any, metrics: dict[str, float]) -> dict[str, Any]:
     panels = {}
     for name in ("iou", "accuracy", "feature_distance"):
-        rows = [
+        rows: list[list[Any]] = [
             [key.split("/")[1], value]
             for key, value in metrics.items()
             if key.startswith(f"{name}/")
         ]
         if rows:
-            is_numeric = not any("-" in scale for scale, _ in rows)  # type: ignore[operator]
+            is_numeric = not any("-" in scale for scale, _ in rows)
             table = wandb.Table(
                 ["scale", name], [[float(s) if is_numeric else s, v] for s, v in rows]
             )

@@ -48,7 +48,8 @@ class Run:
     @cached_property
     def folder(self) -> Path:
         runs = Path(self.config["paths"]["runs"]).expanduser()
-        name = f"{self.choices['data']}-{self.variant}-{self.config['budget']}-seed{self.config['seed']}"
+        budget, seed = self.config["budget"], self.config["seed"]
+        name = f"{self.choices['data']}-{self.variant}-{budget}-seed{seed}"
         return min(runs.glob(f"*-{self.id}"), default=runs / f"{name}-{self.id}")
 
     @property

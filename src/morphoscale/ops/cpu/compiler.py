@@ -5,6 +5,10 @@ from contextlib import suppress
 from typing import Any
 
 import numba
+from numba import extending
+
+intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
+"""For a function that emits LLVM itself. Callers leave out its first parameter."""
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from morphoscale.ops.cpu.compiler import kernel
 from morphoscale.ops.cpu.launch import array, empty_image, launch, parts_for, pixels, share
-from morphoscale.ops.cpu.simd import LANES, load, splat, store, total, where
+from morphoscale.ops.cpu.simd import LANES, load, scratch, splat, store, total, where
 
 _THIN = 3
 
@@ -120,7 +120,7 @@ def _widen_rows(
     wide: np.ndarray,
 ) -> None:
     batch, height, width, channels = wide.shape
-    line = np.empty((width, LANES), np.float32)
+    line = scratch(width, taps)
     for task in share(batch * height, part, parts):
         for c in range(0, channels, LANES):
             count, start = channels - c, load(bias, c, channels - c)
@@ -153,7 +153,7 @@ def _narrow_rows(
     thin: np.ndarray,
 ) -> None:
     batch, height, width, channels = wide.shape
-    line = np.zeros((width, LANES), np.float32)
+    line = scratch(width, taps)
     reach = dilation * channels
     for task in share(batch * height, part, parts):
         for target in range(len(taps)):

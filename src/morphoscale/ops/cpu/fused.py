@@ -61,7 +61,7 @@ class FusedLayer(torch.autograd.Function):
         plan: Plan = ctx.plan
         affine, weight, *levels = ctx.saved_tensors
         grad_weight = None if weight is None else torch.zeros_like(weight)
-        grad_bias = None
+        grad_bias: Any = None
         if ctx.needs_input_grad[4]:
             grad_bias = sum(grad.sum((0, 2, 3), dtype=torch.float32) for grad in grads)
         sums = torch.zeros(2, levels[0].shape[1], dtype=torch.float64)

@@ -17,6 +17,7 @@ from morphoscale.ops.cpu import openmp
 from morphoscale.ops.cpu.compiler import kernel
 
 _SMALLEST_PARALLEL_JOB = 1 << 15
+_STAND_INS = {torch.bfloat16: torch.uint16, torch.float16: torch.int16}
 
 
 @kernel
@@ -29,20 +30,20 @@ def parts_for(x: Tensor) -> int:
 
 
 def array(x: Tensor) -> np.ndarray:
-    """The memory of x. numba has no 16-bit floats: `simd` reads these integer types as them."""
-    stand_in = {torch.bfloat16: torch.uint16, torch.float16: torch.int16}
-    return x.detach().view(stand_in.get(x.dtype, x.dtype)).numpy()
+    """The memory of x. numba has no 16-bit floats: `simd` reads two integer types as them."""
+    if x.requires_grad:
+        x = x.detach()
+    return (x.view(_STAND_INS[x.dtype]) if x.itemsize == 2 else x).numpy()
 
 
 def pixels(x: Tensor) -> np.ndarray:
     """A (B,C,H,W) tensor as a contiguous (B,H,W,C) array: its own memory if channels-last."""
-    return array(x.permute(0, 2, 3, 1).contiguous())
+    return array(x.contiguous(memory_format=torch.channels_last)).transpose(0, 2, 3, 1)
 
 
 def empty_image(batch: int, channels: int, height: int, width: int, dtype: torch.dtype) -> Tensor:
-    return torch.empty(batch, height, width, channels, dtype=dtype, device="cpu").permute(
-        0, 3, 1, 2
-    )
+    shape = (batch, channels, height, width)
+    return torch.empty(shape, dtype=dtype, device="cpu", memory_format=torch.channels_last)
 
 
 def launch(function: Any, parts: int, *arguments: Any) -> None:

@@ -13,9 +13,8 @@ import torch
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from morphoscale.ops.cpu.compiler import kernel
+from morphoscale.ops.cpu.compiler import intrinsic, kernel
 
 
 def _entry_points() -> tuple[int | None, ...]:
@@ -34,11 +33,7 @@ _compiled: dict[tuple[Any, ...], tuple[Any, int]] = {}
 
 
 def run(function: Any, parts: int, arguments: tuple[Any, ...]) -> None:
-    kinds = (
-        (x.dtype, x.ndim, x.flags.num) if isinstance(x, np.ndarray) else numba.typeof(x)
-        for x in arguments
-    )
-    key = (function, *kinds)
+    key = (function, *map(_kind, arguments))
     if key not in _compiled:
         signature = (types.intp, types.intp, *map(numba.typeof, arguments))
         function.compile(signature)
@@ -49,6 +44,13 @@ def run(function: Any, parts: int, arguments: tuple[Any, ...]) -> None:
     start_team, address = _compiled[key]
     if start_team((*ENTRY_POINTS, address, parts), arguments):
         raise MemoryError("a kernel could not allocate its scratch space")
+
+
+def _kind(argument: Any) -> Any:
+    """Tells numba's types apart, far faster than `numba.typeof`."""
+    if isinstance(argument, np.ndarray):
+        return argument.dtype, argument.ndim, argument.flags.num
+    return tuple(map(type, argument)) if isinstance(argument, tuple) else type(argument)
 
 
 @intrinsic

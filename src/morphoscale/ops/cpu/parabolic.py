@@ -8,7 +8,7 @@ from torch import Tensor
 
 from morphoscale.ops.cpu.compiler import kernel
 from morphoscale.ops.cpu.launch import array, launch, parts_for, share
-from morphoscale.ops.cpu.simd import LANES, load, splat, store, total, where
+from morphoscale.ops.cpu.simd import LANES, load, scratch, splat, store, total, where
 
 # Past this radius the lower envelope, whose cost does not depend on it, beats trying every offset.
 _LARGEST_WINDOW_RADIUS = 160
@@ -44,9 +44,10 @@ def _dilate(
     length, lines = (height, width) if vertical else (width, height)
     strips = (lines + LANES - 1) // LANES
     margin = min(length, _LARGEST_WINDOW_RADIUS)
-    padded = np.full((length + 2 * margin, LANES), -np.inf, x.dtype)
+    padded = scratch(length + 2 * margin, x)
+    padded[:] = -np.inf
     strip = padded[margin : margin + length]
-    best, offsets = np.empty_like(strip), np.empty(strip.shape, np.int32)
+    best, offsets = scratch(length, x), scratch(length, winner)
     for task in share(batch * channels * strips, part, parts):
         plane, first = task // strips, task % strips * LANES
         image, channel = plane // channels, plane % channels

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from morphoscale.ops.cpu.compiler import inline, kernel
 from morphoscale.ops.cpu.launch import array, empty_image, launch, parts_for, pixels, share
-from morphoscale.ops.cpu.simd import LANES, load, splat, store, total, where
+from morphoscale.ops.cpu.simd import LANES, load, scratch, splat, store, total, where
 
 
 def window_dilation(x: Tensor, table: Tensor, stride: int, dilation: int) -> tuple[Tensor, Tensor]:
@@ -66,6 +66,12 @@ def _window(position: int, length: int, side: int, dilation: int) -> tuple[int, 
 
 
 @inline
+def _beats(value: Any, best: Any) -> Any:
+    """Strictly greater, with NaN above everything."""
+    return (value > best) | ((value != value) & (best == best))
+
+
+@inline
 def _best_tap(
     x: np.ndarray,
     table: np.ndarray,
@@ -81,15 +87,16 @@ def _best_tap(
     first_i, stop_i, first_j, stop_j = taps
     best, won = splat(-np.inf, table), splat(first_i * side + first_j, table)
     checksum = splat(0, table)
-    for i in range(first_i, stop_i):
+    for i in range(first_i, stop_i):  # each row by itself, so that they overlap in the processor
+        row_best, row_won = splat(-np.inf, table), splat(i * side + first_j, table)
         for j in range(first_j, stop_j):
             value = load(x, (corner + (i * width + j) * dilation) * channels + c, channels - c)
             value += load(table, (i * side + j) * channels + c, channels - c)
-            wins = value > best
-            if mind_nan:
-                wins = wins | ((value != value) & (best == best))
-            best, won = where(wins, value, best), where(wins, i * side + j, won)
+            wins = _beats(value, row_best) if mind_nan else value > row_best
+            row_best, row_won = where(wins, value, row_best), where(wins, i * side + j, row_won)
             checksum += value
+        wins = _beats(row_best, best) if mind_nan else row_best > best
+        best, won = where(wins, row_best, best), where(wins, row_won, won)
     return best, won, checksum
 
 
@@ -146,29 +153,31 @@ def _scatter(
     blocks = (channels + LANES - 1) // LANES
     # Sums stay at full precision, in a ring of the rows that the current windows can reach.
     ring = min(height, (side - 1) * dilation + stride)
-    sums = np.zeros(ring * width * LANES, grad_table.dtype)
-    targets = np.empty(side * side, np.int64)
-    values, taps = np.empty(columns * LANES, sums.dtype), np.empty(columns * LANES, np.uint8)
+    sums = scratch(ring * width, grad_table)
+    values, taps = scratch(columns, sums), scratch(columns, sums)
     for task in share(batch * blocks, part, parts):
         image, c = task // blocks, task % blocks * LANES
         count = channels - c
-        by_tap = np.zeros(side * side * LANES, sums.dtype)
+        by_tap = scratch(side * side, sums)
         written = 0
         for row in range(rows):
-            top = row * stride - (side - 1) // 2 * dilation
-            for tap in range(side * side):
-                line, shift = (top + tap // side * dilation) % ring, tap % side - (side - 1) // 2
-                targets[tap] = (line * width + shift * dilation) * LANES
             for column in range(columns):
                 at = ((image * rows + row) * columns + column) * channels + c
                 store(values, column * LANES, LANES, load(grad, at, count))
                 store(taps, column * LANES, LANES, load(winner, at, count))
-            for column in range(columns):
-                for lane in range(min(LANES, count)):  # unsigned indices skip numba's wrap-around
-                    at = column * LANES + lane
-                    value, won = values[np.uint64(at)], taps[np.uint64(at)]
-                    sums[np.uint64(targets[won] + column * stride * LANES + lane)] += value
-                    by_tap[np.uint64(np.int64(won) * LANES + lane)] += value
+            top, first_i, stop_i = _window(row * stride, height, side, dilation)
+            for tap in range(first_i * side, stop_i * side):
+                shift = (tap % side - (side - 1) // 2) * dilation
+                start = (top + tap // side * dilation) % ring * width + shift
+                first = max(0, (stride - 1 - shift) // stride)
+                taken = load(by_tap, tap * LANES, LANES)
+                for column in range(first, min(columns, (width - shift + stride - 1) // stride)):
+                    is_tap = load(taps, column * LANES, LANES) == tap
+                    value = where(is_tap, load(values, column * LANES, LANES), 0)
+                    target = (start + column * stride) * LANES
+                    store(sums, target, LANES, load(sums, target, LANES) + value)
+                    taken += value
+                store(by_tap, tap * LANES, LANES, taken)
             while written < (min(top + stride, height) if row + 1 < rows else height):
                 line = written % ring * width
                 for column in range(width):
@@ -225,7 +234,7 @@ def _place(
                         at = (line + beside[column, j, 0]) * channels + c
                         tap = above[row, i, 1] * side + beside[column, j, 1]
                         value = load(y, at, count)
-                        beats = (value > best) | ((value != value) & (best == best))
+                        beats = _beats(value, best)
                         wins = (load(winner, at, count) == tap) & (beats | (won == -1))
                         best, won = where(wins, value, best), where(wins, tap, won)
                 at = (task * width + column) * channels + c

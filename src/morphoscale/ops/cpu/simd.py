@@ -12,10 +12,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
+
+from morphoscale.ops.cpu.compiler import inline, intrinsic
 
 LANES = 16
 _I1, _I16, _I32 = ir.IntType(1), ir.IntType(16), ir.IntType(32)
@@ -87,7 +90,7 @@ def _decode(builder: Any, raw: Any, dtype: Any) -> Any:
         return builder.bitcast(builder.shl(builder.zext(raw, _lanes(_I32)), _all(16)), _lanes(_F32))
     if dtype == types.int16:
         return builder.fpext(builder.bitcast(raw, _lanes(ir.HalfType())), _lanes(_F32))
-    if isinstance(dtype, types.Integer):
+    if dtype in types.integer_domain:
         return (builder.sitofp if dtype.signed else builder.uitofp)(raw, _lanes(_F32))
     return raw
 
@@ -101,7 +104,7 @@ def _encode(builder: Any, value: Any, dtype: Any) -> Any:
         return builder.trunc(builder.select(is_nan, _all(0x7FC0), rounded), _lanes(_I16))
     if dtype == types.int16:
         return builder.bitcast(builder.fptrunc(value, _lanes(ir.HalfType())), _lanes(_I16))
-    if isinstance(dtype, types.Integer):
+    if dtype in types.integer_domain:
         whole = builder.fptosi(value, _lanes(_I32))
         return builder.trunc(whole, _lanes(ir.IntType(dtype.bitwidth)))
     return value
@@ -176,6 +179,14 @@ def total(typing: Any, vector: Any) -> Any:
         return builder.extract_element(value, _I32(0))
 
     return vector.element(vector), generate
+
+
+@inline
+def scratch(vectors: int, like: np.ndarray) -> np.ndarray:
+    """Zeros as (vectors, LANES), placed so that no vector straddles two cache lines."""
+    memory = np.zeros((vectors + 1) * LANES, like.dtype)
+    skip = (64 - np.int64(memory.ctypes.data) % 64) % 64 // like.itemsize
+    return memory[skip : skip + vectors * LANES].reshape(vectors, LANES)
 
 
 def _define(operation: Any, emit: Callable[[Any, Any, Any], Any], compares: bool = False) -> None:
