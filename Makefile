@@ -9,7 +9,7 @@ ARGS ?=
 OVERRIDES = budget=$(BUDGET) logger=$(LOGGER) launcher=$(LAUNCHER) $(if $(SEEDS),seed=$(SEEDS)) $(ARGS)
 
 EXPERIMENTS := table1 figure1 figure2 figure3 figure4 morphpool-kernels morphpool-sampling \
-	morphpool-depth morphpool-figures lifting-pooling
+	morphpool-depth morphpool-figures lifting-pooling beyond
 REPRODUCTIONS := $(addprefix reproduce-,$(EXPERIMENTS))
 
 .PHONY: help install train test lint benchmark gpu-check reproduce $(REPRODUCTIONS)

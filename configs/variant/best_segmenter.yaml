@@ -1,12 +1,5 @@
 # @package _global_
-# A Gaussian pyramid in half octaves, whose levels vote.
 defaults:
-  - override /lifting: gaussian
-  - override /scale_reduction: mean
+  - override /model: pyramid_segmenter
 
 variant: best_segmenter
-lifting:
-  levels: [1, 1.5, 2, 3, 4, 6, 8, 12, 16]
-  subsample: true
-scale_reduction:
-  dropout: 0.3

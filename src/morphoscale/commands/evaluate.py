@@ -8,9 +8,10 @@ from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-from morphoscale.commands.shell import command, single
+from morphoscale.commands.printing import metrics_table
+from morphoscale.commands.shell import by_key, command, single
 from morphoscale.errors import InputError
-from morphoscale.files import write_csv, write_text
+from morphoscale.files import write_text
 
 
 def main() -> None:
@@ -18,47 +19,51 @@ def main() -> None:
         on_data = [a for a in arguments if a.startswith(("data=", "data."))]
         config = single([a for a in arguments if a not in on_data], "evaluate").config
         factors = _factors(config["scales"], config["steps_per_octave"])
-        from morphoscale.commands.printing import metrics_table
         from morphoscale.deploy.evaluation import Evaluation
         from morphoscale.runs.checkpoints import load_trained
         from morphoscale.runs.machine import is_first_process, tune_allocator
 
         tune_allocator()
-        runs = [load_trained(folder) for folder in _run_folders(arguments)]
         results: dict[str, dict[str, Any]] = {}
-        for run in runs:
-            has_paths = any(argument.startswith("paths.data=") for argument in arguments)
-            own = {"data": _data(run.config["data"], on_data)} | (
-                {"paths": config["paths"]} if has_paths else {}
-            )
-            machine = {key: config[key] for key in ("trainer", "threads", "workers")}
-            if config["trainer"]["precision"] == "auto":
-                machine["trainer"] = config["trainer"] | {
-                    "precision": run.config["trainer"]["precision"]
-                }
-            evaluation = Evaluation(run, run.config | own | machine)
-            result = results[run.folder.resolve().name] = {
-                "data": own["data"],
-                "metrics": evaluation.scores(),
-            }
+        for run in [load_trained(folder) for folder in _run_folders(arguments)]:
+            settings = _on_this_machine(run.config, config, "paths.data" in by_key(arguments))
+            settings["data"] = _data(run.config["data"], on_data)
+            evaluation = Evaluation(run, settings)
+            result = {"data": settings["data"], "metrics": evaluation.scores()}
             if factors:
                 result["by_scale"] = evaluation.scores_by_scale(factors)
             if config["layers"]:
                 result["equivariance_error"] = evaluation.equivariance_errors()
-        if not is_first_process():
-            return
-        for name, result in results.items():
-            print(
-                name,
-                *(metrics_table(result[part]) for part in result if part != "data"),
-                sep="\n\n",
-            )
-        default = Path(config["paths"]["outputs"]) / "evaluations" / next(iter(results))
-        folder = Path(config["output"] or default).expanduser()
-        write_text(folder / "evaluation.json", json.dumps(results, indent=1) + "\n")
-        if factors:
-            _write_curves(folder, {name: result["by_scale"] for name, result in results.items()})
-        print(f"Written to {folder}")
+            name = run.folder.resolve().name
+            results[str(run.folder) if name in results else name] = result
+        if is_first_process():
+            default = Path(config["paths"]["outputs"]) / "evaluations" / next(iter(results))
+            _show(results, Path(config["output"] or default).expanduser())
+
+
+def _on_this_machine(
+    stored: dict[str, Any], asked: dict[str, Any], new_paths: bool
+) -> dict[str, Any]:
+    """The run's config with the command's machine settings; `auto` keeps the run's precision."""
+    settings = stored | {key: asked[key] for key in ("threads", "workers")}
+    settings["trainer"] = dict(asked["trainer"])
+    if asked["trainer"]["precision"] == "auto":
+        settings["trainer"]["precision"] = stored["trainer"]["precision"]
+    return settings | {"paths": asked["paths"]} if new_paths else settings
+
+
+def _show(results: dict[str, dict[str, Any]], folder: Path) -> None:
+    for name, result in results.items():
+        tables = [metrics_table(result[part]) for part in result if part != "data"]
+        print(name, *tables, sep="\n\n", end="\n\n")
+    write_text(folder / "evaluation.json", json.dumps(results, indent=1) + "\n")
+    if curves := {
+        name: result["by_scale"] for name, result in results.items() if "by_scale" in result
+    }:
+        from morphoscale.report.scale_curves import write_scale_curves
+
+        write_scale_curves(folder, curves)
+    print(f"Written to {folder}")
 
 
 def _run_folders(arguments: Sequence[str]) -> list[str]:
@@ -105,26 +110,3 @@ def _factors(scales: Any, steps_per_octave: Any) -> list[float]:
         )
     steps = max(round(math.log2(scales[1] / scales[0]) * steps_per_octave), 1)
     return [scales[0] * (scales[1] / scales[0]) ** (step / steps) for step in range(steps + 1)]
-
-
-def _write_curves(folder: Path, curves: dict[str, dict[str, float]]) -> None:
-    from morphoscale.report import style
-
-    rows = [
-        [run, *key.split("/"), value]
-        for run, scores in curves.items()
-        for key, value in scores.items()
-    ]
-    write_csv(folder / "scales.csv", [["run", "metric", "scale", "value"], *rows])
-    figure, axes = style.panels(1, 1, 7, 4.2 + 0.2 * len(curves))
-    for index, (run, scores) in enumerate(curves.items()):
-        scales = [float(key.split("/")[1]) for key in scores]
-        axes[0, 0].plot(
-            scales,
-            list(scores.values()),
-            label=run.replace("$", r"\$"),
-            **style.line_style(run, index),
-        )
-    style.scale_axis(axes[0, 0], scales, "Rescaling of the test images", str(rows[0][1]))
-    figure.legend(loc="outside lower center", frameon=False, fontsize=8)
-    style.save(figure, folder / "scales")

@@ -1,12 +1,12 @@
 """`morphoscale-prepare`."""
 
-from morphoscale.commands.shell import command, single
+from morphoscale.commands.shell import by_key, command, single
 from morphoscale.errors import InputError
 
 
 def main() -> None:
     with command("prepare") as arguments:
-        if not any(argument.startswith("data=") for argument in arguments):
+        if "data" not in by_key(arguments):
             raise InputError(
                 "add data=mnist_large_scale, nyuv2, nyuv2_half, sunrgbd or stanford2d3ds"
             )

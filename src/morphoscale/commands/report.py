@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from morphoscale.commands.shell import command
+from morphoscale.commands.shell import by_key, command
 from morphoscale.errors import MissingDataError
 from morphoscale.report.study import load_study
 from morphoscale.runs.grid import compose_grid
@@ -25,7 +25,7 @@ def report(arguments: Sequence[str]) -> Path:
 
 def on_present_data(arguments: Sequence[str], or_with_results: bool = False) -> list[str]:
     """For an experiment that takes any of several data sets, choose those that are at hand."""
-    given = dict(argument.partition("=")[::2] for argument in arguments)
+    given = by_key(arguments)
     candidates = load_study(given.get("experiment")).data_sets
     if "data" in given or not candidates:
         return list(arguments)

@@ -17,6 +17,7 @@ from morphoscale.runs.faults import explain
 from morphoscale.runs.grid import Cell, compose_grid
 
 _PATH_KEYS = ("paths.data", "paths.outputs", "paths.runs", "data.root", "run", "input", "output")
+_NOWHERE = logging.NullHandler()
 _MULTIRUN = ("-m", "--multirun")
 _CLASSIFICATION_DEFAULTS = {
     "model": "scale_classifier",
@@ -39,7 +40,7 @@ def quote_paths(arguments: Sequence[str]) -> list[str]:
 
 def follow_folder(arguments: Sequence[str]) -> list[str]:
     """A folder of class folders needs other defaults, which Hydra cannot tell from its name."""
-    given = dict(argument.partition("=")[::2] for argument in arguments)
+    given = by_key(arguments)
     root = Path(given.get("data.root", "").strip("'\"")).expanduser()
     if (
         given.get("data") != "folder"
@@ -60,15 +61,27 @@ def hydra_main(config_name: str, function: Callable[[Any], None], arguments: Seq
     hydra.main("pkg://morphoscale.configs", config_name, version_base="1.3")(function)()
 
 
+def silence_libraries() -> None:
+    """Their warnings go to a run's log, and not to the terminal."""
+    logging.captureWarnings(True)
+    logging.getLogger().addHandler(_NOWHERE)
+
+
+def by_key(arguments: Sequence[str]) -> dict[str, str]:
+    return dict(argument.partition("=")[::2] for argument in arguments)
+
+
 @contextmanager
 def command(config_name: str) -> Iterator[list[str]]:
     """Yields the overrides. Hydra answers its own flags, such as `--help` and `--cfg job`."""
-    logging.captureWarnings(True)
-    logging.getLogger().addHandler(logging.NullHandler())
+    silence_libraries()
     previous = signal.signal(signal.SIGTERM, _interrupt)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        arguments = quote_paths(follow_folder([a for a in sys.argv[1:] if a not in _MULTIRUN]))
+        arguments = [argument for argument in sys.argv[1:] if argument not in _MULTIRUN]
+        arguments = quote_paths(
+            arguments if config_name == "evaluate" else follow_folder(arguments)
+        )
         if any(argument.startswith("-") for argument in arguments):
             hydra_main(config_name, _refuse_flags, arguments)
             sys.exit()

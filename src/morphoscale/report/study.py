@@ -40,6 +40,8 @@ class Study:
     data_sets: list[str] = field(default_factory=list)
     """If any, the experiment runs on those of them that are present."""
     trains: bool = True
+    shows_time: bool = False
+    """Add the mean training time to the table."""
 
 
 def load_study(experiment: str | None) -> Study:

@@ -32,6 +32,8 @@ def results_table(study: Study, rows: Sequence[Row]) -> Table:
         if any(published := [_published(study, row, metric) for row in rows]):
             columns.append([f"{heading}, published", *(text or "–" for text in published)])
     columns.append(["parameters", *(f"{n:,}" if (n := _parameters(row)) else "–" for row in rows)])
+    if study.shows_time:
+        columns.append(["training seconds", *map(_training_time, rows)])
     columns.append(["runs", *(f"{len(row.results)} of {len(row.runs)}" for row in rows)])
     return columns if study.variants_across else [list(line) for line in zip(*columns)]
 
@@ -107,6 +109,11 @@ def _summary(values: list[float]) -> str:
     if len(values) < 2:
         return f"{values[0]:.4f}" if values else "missing"
     return f"{mean(values):.4f} ± {stdev(values):.4f}"
+
+
+def _training_time(row: Row) -> str:
+    seconds = [result["seconds"]["train"] for result in row.results.values()]
+    return f"{mean(seconds):.0f}" if seconds else "–"
 
 
 def _parameters(row: Row) -> int | None:

@@ -81,14 +81,15 @@ def write_report(cells: Sequence[Cell]) -> tuple[Path, str]:
     return folder, text
 
 
-def write_index(reports: Path, names: Sequence[str], skipped: dict[str, str]) -> Path:
-    """One page with the named reports."""
+def write_index(reports: Path, page: str, names: Sequence[str], skipped: dict[str, str]) -> Path:
+    """`<reports>/<page>/index.md`, with the named reports."""
     parts = ["# Reproduction"]
     for name in names:
         text = (reports / name / "report.md").read_text("utf-8")
-        parts.append("#" + re.sub(r"(?m)^(!\[\w+\]\()", rf"\g<1>{name}/", text).strip())
+        link = name if page == "." else f"../{name}"
+        parts.append("#" + re.sub(r"(?m)^(!\[\w+\]\()", rf"\g<1>{link}/", text).strip())
     if skipped:
         lines = (f"- {name}: {tables.escape_markdown(reason)}" for name, reason in skipped.items())
         parts += ["## Skipped", "\n".join(lines)]
-    write_text(reports / "index.md", "\n\n".join(parts) + "\n")
-    return reports / "index.md"
+    write_text(reports / page / "index.md", "\n\n".join(parts) + "\n")
+    return reports / page / "index.md"

@@ -4,7 +4,7 @@ import copy
 import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hydra import compose, initialize_config_module
@@ -12,6 +12,7 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
+from hydra.types import RunMode
 from omegaconf import OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
@@ -36,6 +37,12 @@ class Cell:
     """The option chosen in each config group."""
     overrides: dict[str, str]
     """As typed, with those of the experiment."""
+    is_multirun: bool
+    """Whether an experiment or a launcher makes it a sweep, however few its runs."""
+
+
+def chosen_options(hydra: Any) -> dict[str, str]:
+    return {group: option for group, option in hydra.runtime.choices.items() if option}
 
 
 def compose_grid(arguments: Sequence[str], config_name: str = "train") -> list[Cell]:
@@ -58,7 +65,7 @@ def compose_grid(arguments: Sequence[str], config_name: str = "train") -> list[C
             shared = tuple(item for item in overrides.items() if item[0] != "seed")
             if shared not in composed:
                 composed[shared] = _compose(config_name, overrides)
-            cell = Cell(copy.deepcopy(composed[shared].config), composed[shared].choices, overrides)
+            cell = replace(copy.deepcopy(composed[shared]), overrides=overrides)
             if "seed" in overrides:
                 cell.config["seed"] = _seed(overrides["seed"])
             cells.append(cell)
@@ -108,7 +115,6 @@ def _compose(config_name: str, overrides: dict[str, str]) -> Cell:
     except HydraException:
         _explain(config_name, overrides)
         raise
-    choices = {group: option for group, option in config.hydra.runtime.choices.items() if option}
     settings = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
     plain: Any = OmegaConf.to_container(settings, resolve=True, throw_on_missing=True)
     for key in overrides:
@@ -116,7 +122,9 @@ def _compose(config_name: str, overrides: dict[str, str]) -> Cell:
         used = plain.get("model", {})
         if slot in _SLOTS and {"scale_reduction": "reduction"}.get(slot, slot) not in used:
             raise InputError(f"{key} has no effect here; it needs {_SLOTS[slot]}")
-    return Cell(plain, choices, overrides)
+    choices = chosen_options(config.hydra)
+    is_multirun = config.hydra.mode == RunMode.MULTIRUN or choices["hydra/launcher"] != "basic"
+    return Cell(plain, choices, overrides, is_multirun)
 
 
 def _explain(config_name: str, overrides: dict[str, str]) -> None:

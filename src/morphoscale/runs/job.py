@@ -28,28 +28,33 @@ _VALIDATIONS = 5
 log = logging.getLogger("morphoscale")
 
 
-def complete(run: Run) -> None:
-    """Train, resume or skip. Whatever happens, no result is written that is not whole and true."""
+def complete(run: Run) -> bool:
+    """Train or resume, unless it has finished (False). No result is written that is not whole."""
     source = build_source(run.config)
     source.require()
     if not machine.is_first_process():
         _train_and_test(run, source, lambda rows: None)
-        return
+        return True
     uses_wandb = run.config["logger"]["name"] == "wandb"
     with _locked(run), ExitStack() as stack:
         _set_aside_if_stale(run, source.fingerprint())
         if run.result():
             if uses_wandb:
                 mirror_finished(run)
-            return
+            return False
         if summary := source.summary():
             save_data_sheet(sheet := run.folder / "data.png", source)
             print(f"Found in {run.config['data']['root']}:\n{summary}\n  check it in {sheet}")
         stack.enter_context(_logging_to(run.folder))
+        log.info(
+            headline := f"{'Resuming' if run.checkpoint.exists() else 'Starting'} {run.folder.name}"
+        )
+        print(headline, flush=True)
         mirror = stack.enter_context(mirroring(run)) if uses_wandb else None
         _train_and_test(run, source, mirror.send_curves if mirror else lambda rows: None)
         if mirror:
             mirror.send_result()
+    return True
 
 
 def _train_and_test(run: Run, source: Source, on_save: Callable[[Rows], None]) -> None:
@@ -78,7 +83,6 @@ def _train_and_test(run: Run, source: Source, on_save: Callable[[Rows], None]) -
     data = DataModule(source, recipe, machine.workers(config, trainer))
     resumed = run.checkpoint.exists()
     if not (resumed and read_checkpoint(run.checkpoint)[KEY]["trained"]):
-        log.info("%s %s", "Resuming" if resumed else "Starting", run.folder.name)
         trainer.fit(
             task, datamodule=data, ckpt_path=run.checkpoint if resumed else None, weights_only=True
         )
@@ -126,7 +130,7 @@ def _with_absolute_paths(config: dict[str, Any]) -> dict[str, Any]:
 
 @contextmanager
 def _locked(run: Run) -> Iterator[None]:
-    lock = FileLock(run.folder.parent / ".locks" / f"{run.id}.lock")
+    lock = FileLock(run.locks / f"{run.id}.lock")
     try:
         lock.acquire(blocking=False)
     except Timeout:

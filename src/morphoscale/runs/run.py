@@ -56,9 +56,22 @@ class Run:
     def checkpoint(self) -> Path:
         return self.folder / "last.ckpt"
 
+    @property
+    def result_file(self) -> Path:
+        return self.folder / "result.json"
+
+    @property
+    def failure(self) -> Path:
+        """Why its last job in a sweep failed."""
+        return self.folder / "failure.txt"
+
+    @property
+    def locks(self) -> Path:
+        return self.folder.parent / ".locks"
+
     def result(self) -> dict[str, Any] | None:
         """None until the run has finished."""
-        path = self.folder / "result.json"
+        path = self.result_file
         if not path.exists():
             return None
         try:
@@ -74,9 +87,7 @@ class Run:
 
     def write_result(self, **fields: Any) -> None:
         result = {"format": RESULT_FORMAT, "id": self.id, "config": self.science, **fields}
-        write_text(
-            self.folder / "result.json", json.dumps(result, indent=1, allow_nan=False) + "\n"
-        )
+        write_text(self.result_file, json.dumps(result, indent=1, allow_nan=False) + "\n")
 
 
 def _hash(config: dict[str, Any]) -> str:

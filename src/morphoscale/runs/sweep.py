@@ -24,7 +24,7 @@ def status(runs: Sequence[Run], stale: Sequence[str] = ()) -> str:
             durations[run.family].append(sum(result["seconds"].values()))
         else:
             waiting.append(run)
-    partial = sum(run.checkpoint.exists() and run.id not in stale for run in waiting)
+    partial = sum(run.checkpoint.exists() and not run.result_file.exists() for run in waiting)
     counts = (
         f"{len(runs) - len(waiting)} finished, {partial} partial, {len(waiting) - partial} to do"
     )

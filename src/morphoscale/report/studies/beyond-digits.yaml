@@ -1,0 +1,18 @@
+title: MNIST Large Scale, with and without scale jitter (in octaves)
+shows_time: true
+metrics:
+  accuracy/0.500: accuracy at 0.5
+  accuracy/1.000: accuracy at 1
+  accuracy/2.000: accuracy at 2
+  accuracy/4.000: accuracy at 4
+  accuracy/8.000: accuracy at 8
+  accuracy/*: all scales
+claims:
+  - text: Without jitter, equivariance beats the baselines
+    each: {metric: accuracy/*, recipe.scale_jitter: 0}
+    higher: {variant: best_classifier}
+    lower: {variant: cnn}
+  - text: Equivariance without jitter beats the baselines with it
+    each: {metric: accuracy/*}
+    higher: {variant: best_classifier, recipe.scale_jitter: 0}
+    lower: {variant: cnn, recipe.scale_jitter: 2}
