@@ -12,7 +12,7 @@ EXPERIMENTS := table1 figure1 figure2 figure3 figure4 morphpool-kernels morphpoo
 	morphpool-depth morphpool-figures lifting-pooling beyond
 REPRODUCTIONS := $(addprefix reproduce-,$(EXPERIMENTS))
 
-.PHONY: help install train test lint benchmark gpu-check reproduce $(REPRODUCTIONS)
+.PHONY: help install train test lint benchmark gpu-check docs reproduce $(REPRODUCTIONS)
 
 help:
 	@echo 'make install      create .venv'
@@ -20,6 +20,7 @@ help:
 	@echo 'make test         ruff, mypy, the import rules and the tests'
 	@echo 'make benchmark    time everything beside its peer'
 	@echo 'make gpu-check    the CUDA tests and the benchmark, on a machine with a GPU'
+	@echo 'make docs         redraw the tables in docs/ from docs/results'
 	@echo 'make reproduce    every table and figure whose data is at hand, on one page'
 	@for target in $(REPRODUCTIONS); do echo "make $$target"; done
 	@echo 'Settings: BUDGET=smoke|laptop|paper SEEDS=0,1,2 LOGGER=wandb LAUNCHER=joblib|slurm ARGS="..."'
@@ -50,6 +51,9 @@ gpu-check: install
 	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'PyTorch sees no GPU'"
 	$(BIN)/pytest -q tests/ops
 	$(BIN)/python scripts/benchmark.py --device cuda
+
+docs: install
+	$(BIN)/python scripts/publish.py $(ARGS)
 
 reproduce: install
 	@$(BIN)/morphoscale-reproduce $(OVERRIDES)

@@ -9,7 +9,7 @@ os.environ["WANDB_MODE"] = "offline"
 
 import pytest
 import torch
-from fixtures import write_mnist, write_rgbd
+from fixtures import write_mnist, write_nuclei, write_rgbd
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
@@ -32,10 +32,11 @@ def three_parts(monkeypatch):
 
 @pytest.fixture(scope="session")
 def data_folder(tmp_path_factory):
-    """Generated stand-ins for MNIST and nyuv2_half, in their real formats."""
+    """Generated stand-ins for MNIST, nyuv2_half and the nuclei, in their real formats."""
     folder = tmp_path_factory.mktemp("data")
     write_mnist(folder)
     write_rgbd(folder / "nyuv2_half")
+    write_nuclei(folder / "nuclei")
     return folder
 
 

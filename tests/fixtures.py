@@ -66,6 +66,13 @@ def write_cells(root, count=8, classes=2, save_image=None, save_mask=None):
     return root
 
 
+def write_nuclei(root):
+    for split in ("train", "test"):
+        write_cells(root / split, 6)
+    rows = (f"{name},{diameter}" for name, diameter in enumerate([7, 9, 11, 14.9, 15, 40]))
+    (root / "index.csv").write_text("\n".join(["name,median_diameter_px", *rows]))
+
+
 def write_classes(root, names=("round", "=square")):
     for shade, name in enumerate(names):
         for index in range(5):

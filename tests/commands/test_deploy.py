@@ -40,6 +40,8 @@ def test_evaluate_repeats_the_result_and_takes_other_data(cli, segmenter):
         "(task, channels, classes)"
         in cli("evaluate", f"run={segmenter}", "data=shapes", fails=True).err
     )
+    write_cells(Path("cells"), 11)
+    assert "changed since training" in cli("evaluate", f"run={segmenter}", fails=True).err
 
 
 def test_evaluate_over_scales_and_layers(cli):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from fixtures import ROOT, result_of, run_folders
 
-from morphoscale.commands.reproduce import EXPERIMENTS
+from morphoscale.commands.reproduce import BEYOND, EXPERIMENTS
 from morphoscale.report.dashboards import dashboard
 from morphoscale.report.study import load_study
 
@@ -28,6 +28,20 @@ def test_every_experiment_on_one_page(cli):
             with (reports / name / "claims.csv").open() as file:
                 assert [row["seeds"] for row in csv.DictReader(file)] == ["1"] * len(study.claims)
     assert "2 steps for 100 epochs" in page and "model.width 16 for 64" in page
+
+
+def test_beyond_the_papers(cli):
+    cli("reproduce", "experiment=beyond", "budget=smoke", "recipe.steps=2", "seed=0")
+    page = Path("outputs/reports/beyond/index.md").read_text()
+    assert "missing" not in page.lower() and "Skipped" not in page
+    assert all(load_study(name).title in page for name in BEYOND)
+
+
+@pytest.mark.parametrize("name", ["best_segmenter", "best_classifier"])
+def test_the_best_recipes_run_alone_and_with_no_scale_augmentation(cli, name):
+    cli("train", f"experiment={name}", "budget=smoke", "data.test_size=1")
+    [folder] = run_folders()
+    assert result_of(folder)["config"]["recipe"]["scale_jitter"] == 0
 
 
 def test_absent_data_is_skipped_with_its_remedy(cli, monkeypatch):

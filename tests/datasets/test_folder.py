@@ -136,6 +136,14 @@ def test_mask_forms(tmp_path, form):
     assert len(Folder(root).describe().classes) == classes
 
 
+def test_a_nearly_black_float_image_stays_dark(tmp_path):
+    root = write_cells(tmp_path, save_image=IMAGES["float to 255"])
+    tifffile.imwrite(root / "images/0.tif", np.ones((40, 56)))
+    source = Folder(root)
+    sets = [source.train(), source.validation(), source.tests()[""]]
+    assert min(s[i][0].max() for s in sets for i in range(len(s))) == pytest.approx(1 / 255)
+
+
 def test_255_beside_indices_is_ignored(tmp_path):
     root = write_cells(
         tmp_path, classes=3, save_mask=lambda path, m: save(path, np.uint8([0, 1, 255])[m])

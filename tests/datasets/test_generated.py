@@ -4,11 +4,12 @@ import shutil
 import h5py
 import numpy as np
 import pytest
+from fixtures import write_nuclei
 from PIL import Image
 from scipy import ndimage, special
 from skimage import measure
 
-from morphoscale.datasets import MNISTLargeScale, Shapes
+from morphoscale.datasets import MNISTLargeScale, Nuclei, Shapes
 from morphoscale.datasets.mnist_large_scale import TEST_SCALES, render_digit
 from morphoscale.errors import InputError, MissingDataError
 
@@ -67,6 +68,20 @@ def test_real_mnist(shared_data):
         and image[0, 0, 0] == pytest.approx(0, abs=1e-6)
         and image.max() == pytest.approx(1)
     )
+
+
+def test_nuclei_train_on_small_ones_and_test_by_size(tmp_path):
+    write_nuclei(tmp_path / "nuclei")
+    source, held = Nuclei(tmp_path), Nuclei(tmp_path, holdout=True)
+    assert [image.stem for image, _ in source.train().keys] == ["0", "1", "2", "3"]
+    assert {size: len(s) for size, s in source.tests().items()} == {
+        "small": 4,
+        "medium": 1,
+        "large": 1,
+    }
+    scored = {item for samples in held.tests().values() for item in samples.keys}
+    assert len(scored) == 3 and not scored & set(held.train().keys)
+    assert {image.parts[-3] for image, _ in scored} == {"train"}
 
 
 def test_official_files_are_read_and_half_a_set_is_refused(tmp_path):

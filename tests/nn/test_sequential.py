@@ -88,6 +88,12 @@ def test_normalisation_is_batchnorm3d_even_far_from_zero():
         )
 
 
+def test_other_modules_see_the_whole_scale_space():
+    layers = [ScaleCorrelation(2, 4, 2, 2), ScaleBatchNorm(4), nn.SiLU(True), nn.GroupNorm(2, 4)]
+    x = torch.rand(2, 2, 3, 8, 8)
+    torch.testing.assert_close(ScaleSequential(*layers)(x), nn.Sequential(*layers)(x))
+
+
 def test_a_wrong_channel_count_is_named():
     with pytest.raises(ValueError, match="expected 16 input channels, got 8"):
         ScaleSequential(ScaleBatchNorm(16), nn.ReLU())(torch.rand(1, 8, 2, 4, 4))

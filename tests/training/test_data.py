@@ -26,6 +26,16 @@ def test_augmentation_keeps_image_and_mask_together(crop):
         np.testing.assert_array_equal(stream[position][0], image)
 
 
+def test_central_crops_vary_by_batch_and_never_rescale():
+    image = np.random.default_rng(0).random((1, 64, 64))
+    recipe = Recipe(None, batch_size=2, steps=1, centre_crop=[16, 48])
+    stream = Stream(Samples(lambda _: (image, np.array(0)), [0]), recipe, 0)
+    sides = [stream[position][0].shape[1] for position in range(60)]
+    assert sides[::2] == sides[1::2] and min(sides) >= 16 and 40 <= max(sides) <= 48
+    margin = (64 - sides[0]) // 2
+    np.testing.assert_array_equal(stream[0][0], image[:, margin:-margin, margin:-margin])
+
+
 def test_jitter_spans_its_octaves():
     dot = np.pad(np.ones((1, 16, 16), np.float32), [(0, 0), (24, 24), (24, 24)])
     stream = Stream(

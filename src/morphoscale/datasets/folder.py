@@ -15,7 +15,9 @@ from morphoscale.datasets.source import IGNORED, Description, Sample, Samples, S
 from morphoscale.datasets.transforms import shrink_to
 from morphoscale.errors import InputError, MissingDataError
 from morphoscale.fingerprints import folder_fingerprint
+from morphoscale.folders import has_masks
 
+_LONGEST_SIDE = 128
 _SAMPLED_PIXELS = 2_000_000
 
 
@@ -43,7 +45,7 @@ class Folder(Source):
         split_seed: int = 0,
         ignore_255: bool | None = None,
         merge_instances: bool = False,
-        longest_side: int = 128,
+        longest_side: int = _LONGEST_SIDE,
     ) -> None:
         super().__init__(directory, seed, holdout)
         check_sizes(longest_side=longest_side)
@@ -52,8 +54,13 @@ class Folder(Source):
         self.longest_side = longest_side
         self._trained_on: Description | None = None
 
-    def read_as(self, trained_on: Description) -> None:
+    def read_as(self, trained_on: Description, holds_training_images: bool) -> None:
         """Only test on this folder, reading it as a model's own data was read."""
+        if holds_training_images and not {"test", "val"} & self._found.keys():
+            raise InputError(
+                f"{self.root} has changed since training, so its test images can no longer be "
+                "told from the others; give a folder of test images with data.root"
+            )
         self._trained_on = trained_on
 
     def check(self) -> None:
@@ -115,6 +122,10 @@ class Folder(Source):
     @cached_property
     def _found(self) -> dict[str, list[Item]]:
         self.check()
+        if has_masks(self.root) and self.longest_side != _LONGEST_SIDE:
+            raise InputError("data.longest_side is for classification; masks keep their size")
+        if not has_masks(self.root) and (self.merge_instances or self.ignore_255 is not None):
+            raise InputError(f"{self.root} has no masks to merge or to ignore pixels in")
         return find_items(self.root)
 
     @property
@@ -219,6 +230,7 @@ class Folder(Source):
         description = self._trained_on or self._describe_training_data()
         for (path, target), facts in self._facts.items():
             images.match_channels(facts.some_pixels, description.channels, str(path))
+            images.white_of(facts.kind, facts.brightest, description.white, str(path))
             if isinstance(target, str) and target not in description.classes:
                 raise InputError(f"{path}: the class {target!r} has no training images; add some")
         return description
@@ -252,7 +264,8 @@ class Folder(Source):
     def _read(self, item: Item) -> Sample:
         (path, target), description = item, self._description
         pixels = images.read_image(path)
-        white = images.white_of(pixels, description.white, str(path))
+        facts = self._facts[item]
+        white = images.white_of(facts.kind, facts.brightest, description.white, str(path))
         image = (
             images.match_channels(pixels, description.channels, str(path)).astype(np.float32)
             / white

@@ -47,7 +47,7 @@ def tidy(pixels: np.ndarray, has_alpha: bool, name: str) -> np.ndarray:
 
 
 def number_type(pixels: np.ndarray) -> str:
-    return pixels.dtype.name if pixels.dtype in (np.uint8, np.uint16) else "float"
+    return pixels.dtype.name if pixels.dtype.name in ("uint8", "uint16") else "float"
 
 
 def nearest_white(kind: str, brightest: float) -> float:
@@ -57,24 +57,19 @@ def nearest_white(kind: str, brightest: float) -> float:
     return float(whites[0]) if whites else brightest
 
 
-def white_of(pixels: np.ndarray, known: Mapping[str, float], name: str) -> float:
+def white_of(kind: str, brightest: float, known: Mapping[str, float], name: str) -> float:
     """The value that stands for 1: as in the training files of this type, if there were any."""
-    kind, brightest = number_type(pixels), float(pixels.max())
     if kind == "uint8":
         return 255.0
-    own = nearest_white(kind, brightest)
     # A range many times the known one is another kind of file, not a brighter picture.
-    if (
-        kind in known
-        and brightest <= 8 * known[kind]
-        and (own > 1 or known[kind] == 1 or not brightest)
-    ):
+    if kind in known and brightest <= 8 * known[kind]:
         return known[kind]
+    own = nearest_white(kind, brightest)
     if own == (65535 if kind == "uint16" else 1) or not brightest:
         return own
     raise InputError(
-        f"{name} holds {pixels.dtype} values up to {brightest:g}, and the training files do not "
-        f"tell what is white among those; say so with white={own:g} or another value"
+        f"{name} holds values up to {brightest:g}, and the training files do not tell what is "
+        f"white among those; save it as they were saved, or predict with white={own:g}"
     )
 
 

@@ -81,13 +81,15 @@ class MNISTLargeScale(Source):
         self._mnist = self.directory / "MNIST" / "raw"
 
     def prepare(self) -> None:
-        from torchvision.datasets import MNIST
-
         if self._official() or self._has_mnist():
             return
+        from torchvision.datasets import MNIST
+
         try:
             self._mnist.mkdir(parents=True, exist_ok=True)
             with FileLock(self._mnist / ".lock"):
+                if self._has_mnist():  # another process was first
+                    return
                 # Downloaded aside, so that an interrupted file never lies under its final name.
                 staged = Path(MNIST(self._mnist / ".download", download=True).raw_folder)
                 for name in _MNIST_FILES:

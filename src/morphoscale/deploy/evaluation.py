@@ -11,7 +11,7 @@ from morphoscale.equivariance import layerwise_errors
 from morphoscale.errors import InputError
 from morphoscale.runs import machine
 from morphoscale.runs.build import build_source
-from morphoscale.runs.checkpoints import TrainedRun
+from morphoscale.runs.checkpoints import TrainedRun, refuse_foreign_code
 from morphoscale.training import DataModule, task_for
 from morphoscale.training.callbacks import Progress
 from morphoscale.training.data import stack
@@ -23,6 +23,7 @@ class Evaluation:
     """`config` is the run's own, with any other data or machine settings put in."""
 
     def __init__(self, run: TrainedRun, config: dict[str, Any]) -> None:
+        refuse_foreign_code({"_target_": config["data"]["_target_"]}, run.folder)
         self.run, self.config, self.source = run, config, build_source(config)
         source, trained_on = self.source, run.description
         source.require()
@@ -32,7 +33,7 @@ class Evaluation:
             )
         # The same files split as before; any other folder is test data throughout.
         if isinstance(source, Folder) and source.fingerprint() != run.fingerprint:
-            source.read_as(trained_on)
+            source.read_as(trained_on, str(source.root.resolve()) == run.config["data"].get("root"))
         given = source.describe()
         expected, found = ((d.task, d.channels, len(d.classes)) for d in (trained_on, given))
         if expected != found:

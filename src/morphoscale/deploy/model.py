@@ -17,9 +17,9 @@ from morphoscale.runs.checkpoints import load_trained
 class TrainedModel:
     """Call it on an image, (H,W) or (H,W,C), as an image library returns it.
 
-    8-bit 255 and floating-point 1.0 are white; 16-bit values are read as the training files were,
-    unless `white` says otherwise. The result is the class indices (H,W) of a segmenter, the metres
-    (H,W) of a depth model, or the class probabilities of a classifier, in the order of `classes`.
+    Values are read as in training files of the same type. Failing those, white is 255, 65535 or
+    1.0, unless `white` says otherwise. The result is the class indices (H,W) of a segmenter, the
+    metres (H,W) of a depth model, or a classifier's probabilities in the order of `classes`.
     `predictor` is the PyTorch module, from (B,C,H,W) with 1 as white to logits.
     """
 
@@ -48,8 +48,9 @@ class TrainedModel:
         description = self.description
         if white is not None and not (isinstance(white, int | float) and 0 < white < np.inf):
             raise InputError(f"white must be a positive number, not {white!r}")
-        white = white or images.white_of(pixels, description.white, name)
-        span = float(pixels.max()) - float(pixels.min())
+        kind, brightest = images.number_type(pixels), float(pixels.max())
+        white = white or images.white_of(kind, brightest, description.white, name)
+        span = brightest - float(pixels.min())
         if any(stride < 0 for stride in pixels.strides) or not pixels.dtype.isnative:
             pixels = pixels.astype(pixels.dtype.newbyteorder("="), order="C")
         pixels = images.match_channels(pixels, description.channels, name)

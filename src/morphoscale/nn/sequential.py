@@ -5,16 +5,19 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
+from morphoscale.functional.levels import stack_levels
 from morphoscale.nn import fusion
 from morphoscale.nn.layers import ScaleLayer
 
+_POINTWISE = (nn.ReLU, nn.LeakyReLU, nn.GELU, nn.SiLU, nn.Tanh, nn.Sigmoid)
+
 
 class ScaleSequential(ScaleLayer, nn.Sequential):
-    """Computes what `torch.nn.Sequential` would, for scale layers and pointwise activations.
+    """Computes what `torch.nn.Sequential` would, for modules on (B,C,S,H,W).
 
-    The levels are never stacked between layers. On the CPU, correlation, batch normalisation and
-    ReLU are fused, which about halves time and memory. The inner layers' hooks are not called,
-    and the fused layers have no second derivative: use `torch.nn.Sequential` for those.
+    Scale layers and activations pass the levels on unstacked. On the CPU, correlation, batch
+    normalisation and ReLU are fused, which about halves time and memory. The inner layers' hooks
+    are not called, and fused layers have no second derivative: use `torch.nn.Sequential` for those.
 
     >>> import torch
     >>> from morphoscale.nn import ScaleBatchNorm, ScaleCorrelation
@@ -48,4 +51,8 @@ def apply_to_levels(
 ) -> list[Tensor]:
     if isinstance(layer, ScaleLayer):
         return layer.on_levels(levels, dilations)
-    return [layer(level) for level in levels]
+    if type(layer) in _POINTWISE:  # a copy, because a level may be a view of several
+        return [
+            layer(level.clone() if getattr(layer, "inplace", False) else level) for level in levels
+        ]
+    return list(layer(stack_levels(levels)).unbind(2))

@@ -69,9 +69,7 @@ def load_trained(path: str | Path) -> TrainedRun:
     if not record["trained"]:
         raise InputError(f"{path} has not finished training; run its command again to resume")
     config, description = record["config"], Description(**record["description"])
-    _refuse_foreign_code(
-        [config["model"], config["data"]["_target_"] in _TRUSTED or config["data"]], file
-    )
+    refuse_foreign_code(config["model"], file)
     with torch.random.fork_rng([]):
         predictor = build_predictor(config["model"], description)
     weights = {
@@ -81,13 +79,13 @@ def load_trained(path: str | Path) -> TrainedRun:
     return TrainedRun(file.parent, config, description, record["fingerprint"], predictor.eval())
 
 
-def _refuse_foreign_code(node: Any, file: Path) -> None:
+def refuse_foreign_code(node: Any, file: Path) -> None:
     if isinstance(node, dict):
         if "_target_" in node and str(node["_target_"]) not in _TRUSTED:
             raise InputError(f"{file} names {node['_target_']!r}, which is not part of morphoscale")
         node = list(node.values())
     if isinstance(node, list | tuple):
         for child in node:
-            _refuse_foreign_code(child, file)
+            refuse_foreign_code(child, file)
     elif isinstance(node, str) and "${" in node:  # an interpolation could assemble any target
         raise InputError(f"{file} holds the unresolved setting {node!r}")

@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 from filelock import FileLock, Timeout
+from llvmlite.binding import get_host_cpu_features
 from pytorch_lightning import Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment, TorchElasticEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
@@ -99,7 +100,7 @@ def _cores() -> int:
 def _computes_in_bfloat16(accelerator: str, on_cuda: bool) -> bool:
     if on_cuda:
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return accelerator == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return accelerator == "cpu" and get_host_cpu_features().get("avx512bf16", False)
 
 
 @contextmanager
