@@ -1,7 +1,7 @@
 # @package _global_
 defaults:
   - _self_
-  - /model: scale_segmenter
+  - /model: pyramid_segmenter
   - /recipe/folder: ${budget}
 
 data:

@@ -5,7 +5,7 @@ defaults:
 
 # Steps that take about equally long on two CPU cores.
 equal_time:
-  laptop: &steps {best_classifier: 3000, cnn: 5000}
+  laptop: &steps {best_classifier: 4000, cnn: 6000}
   paper: *steps
 recipe:
   steps: ${oc.select:equal_time.${budget}.${variant},6}

@@ -177,7 +177,7 @@ def test_a_folder_needs_no_other_setting(cli):
     cli("train", "data=folder", f"data.root={write_classes(Path('kinds'))}", "budget=smoke")
     assert [
         folder.name.split("-")[1] for folder in run_folders() if (folder / "data.png").exists()
-    ] == ["scale_classifier", "scale_segmenter"]
+    ] == ["pyramid_segmenter", "scale_classifier"]
 
 
 @pytest.mark.parametrize(
@@ -238,6 +238,13 @@ def test_launchers_agree(tmp_path):
         folders = run_folders(tmp_path / launcher)
         curves.append([(result_of(f)["metrics"], (f / "curves.csv").read_text()) for f in folders])
     assert len(curves[0]) == 2 and curves[0] == curves[1] == curves[2]
+
+
+def test_a_slurm_job_keeps_to_its_cores(cli, monkeypatch):
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
+    monkeypatch.setattr("morphoscale.runs.machine._DEFAULT_THREADS", 8)
+    cli("train", *SMOKE, "model=cnn")
+    assert result_of(run_folders()[0])["hardware"]["threads"] == 1
 
 
 def test_parallel_jobs_take_different_gpus(tmp_path):

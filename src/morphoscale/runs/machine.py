@@ -94,7 +94,9 @@ def _count(config: dict[str, Any], name: str, automatic: int) -> int:
 
 
 def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else _DEFAULT_THREADS
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else _DEFAULT_THREADS
+    # Not every cluster confines a job to the cores that it was given.
+    return min(usable, int(os.environ.get("SLURM_CPUS_PER_TASK", usable)))
 
 
 def _computes_in_bfloat16(accelerator: str, on_cuda: bool) -> bool:
