@@ -12,6 +12,7 @@ def main() -> None:
         from morphoscale.runs.checkpoints import load_trained
 
         run = load_trained(config["run"])
+        print("Exporting; this can take a minute or two", flush=True)
         for path, error in export_run(
             run, Path(config["output"] or run.folder).expanduser()
         ).items():

@@ -25,11 +25,18 @@ def discrete_gaussian(x: Tensor, t: float, stride: int = 1) -> Tensor:
     radius = len(weights) // 2
     y = F.pad(x.to(torch.promote_types(x.dtype, torch.float32)), (radius,) * 4, mode="replicate")
     for length in x.shape[2:]:  # down the columns, and again after a transposition
-        smooth = y[:, :, :length:stride] * weights[0]
-        for shift, weight in enumerate(weights[1:], 1):
-            smooth.add_(y[:, :, shift : shift + length : stride], alpha=weight)
-        y = smooth.transpose(2, 3).contiguous()
+        y = _down_columns(y, weights, length, stride).transpose(2, 3).contiguous()
     return y.to(x.dtype)
+
+
+def _down_columns(padded: Tensor, weights: list[float], length: int, stride: int) -> Tensor:
+    if torch.compiler.is_exporting():  # one node for the graph; the sum is faster to run here
+        kernel = padded.new_tensor(weights)[:, None].repeat(padded.shape[1], 1, 1, 1)
+        return F.conv2d(padded, kernel, stride=(stride, 1), groups=padded.shape[1])
+    smooth = padded[:, :, :length:stride] * weights[0]
+    for shift, weight in enumerate(weights[1:], 1):
+        smooth.add_(padded[:, :, shift : shift + length : stride], alpha=weight)
+    return smooth
 
 
 def gaussian_radius(t: float) -> int:

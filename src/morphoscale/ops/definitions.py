@@ -50,27 +50,21 @@ def parabolic_dilation_backward(grad: Tensor, winner: Tensor, dim: int) -> tuple
 
 def window_dilation(x: Tensor, table: Tensor, stride: int, dilation: int) -> tuple[Tensor, Tensor]:
     """The maximum of pixel + table over each window, and the first tap that attains it."""
-    side = table.shape[-1]
-    before, after = dilation * ((side - 1) // 2), dilation * (side // 2)
-    height, width = x.shape[2:]
-
-    def taps(image: Tensor, outside: float) -> list[Tensor]:
-        padded = F.pad(image, (before, after, before, after), value=outside)
-        starts = range(0, side * dilation, dilation)
-        return [
-            padded[:, :, top : top + height : stride, left : left + width : stride]
-            for top in starts
-            for left in starts
-        ]
-
-    pixels = taps(x.to(table.dtype), -math.inf)
-    inside = taps(torch.ones_like(x[:1, :1]), 0)
-    best = torch.full_like(pixels[0], -math.inf)
-    winner = torch.full_like(best, -1, dtype=torch.int32)
-    for tap, height_of_tap in enumerate(table.flatten(1).unbind(1)):
-        value = pixels[tap] + height_of_tap[:, None, None]
-        wins = (inside[tap] > 0) & ((winner < 0) | _beats(value, best))
-        best, winner = torch.where(wins, value, best), torch.where(wins, tap, winner)
+    side, (height, width) = table.shape[-1], x.shape[2:]
+    offsets = dilation * (torch.arange(side, device=x.device) - (side - 1) // 2)
+    rows, columns = (
+        torch.arange(0, n, stride, device=x.device)[:, None] + offsets for n in (height, width)
+    )
+    inside_row, inside_column = (rows >= 0) & (rows < height), (columns >= 0) & (columns < width)
+    windows = x.to(table.dtype)[:, :, :, columns.clamp(0, width - 1)]
+    # Where all is −∞, the first tap inside the image stays the winner.
+    winner = (rows < 0).sum(1)[:, None] * side + (columns < 0).sum(1)
+    best = table.new_full((), -math.inf)
+    for i in range(side):
+        values = windows.index_select(2, rows[:, i].clamp(0, height - 1)) + table[:, None, None, i]
+        value, j = values.where(inside_row[:, i, None, None] & inside_column, -math.inf).max(4)
+        wins = _beats(value, best)
+        best, winner = value.where(wins, best), (i * side + j).where(wins, winner)
     return best.to(x.dtype), winner.to(torch.uint8)
 
 

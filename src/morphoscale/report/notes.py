@@ -54,7 +54,7 @@ def _differences(row: Row, protocol: list[Cell]) -> Iterator[str]:
         yield f"{row.name} is not in the paper"
         return
     if len(row.runs) != len(protocol):
-        yield f"{len(row.runs)} seeds for {len(protocol)}"
+        yield f"seeds {len(row.runs)} for {len(protocol)}"
     ours = _flat(next(iter(row.runs.values())).science)
     theirs = _flat(Run(protocol[0].config, protocol[0].choices).science)
     for key, value in ours.items():
