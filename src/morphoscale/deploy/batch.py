@@ -64,15 +64,11 @@ def _inputs(source: Path, output: Path) -> dict[Path, Path]:
         raise InputError(f"input: {source} does not exist")
     if source.is_file():
         return {source: Path(source.name)}
-    found = [
-        p
-        for p in image_files(source)
-        if not (
-            p.resolve().is_relative_to(output.resolve())
-            and output.resolve() != source.resolve()
-            and _is_ours(p)
-        )
-    ]
+    found = image_files(source)
+    if source.resolve() in (within := output.resolve()).parents:  # skip our earlier outputs
+        found = [
+            path for path in found if within not in path.resolve().parents or not _is_ours(path)
+        ]
     if not found:
         raise InputError(f"{source} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))})")
     return {path: path.relative_to(source) for path in found}

@@ -60,4 +60,10 @@ def gather(cells: Sequence[Cell]) -> list[Row]:
         run = row.runs[cell.config["seed"]] = Run(cell.config, cell.choices)
         if result := finished_result(run):
             row.results[cell.config["seed"]] = result
+    seen: dict[str, Row] = {}
+    for row in rows.values():
+        if (twin := seen.setdefault(next(iter(row.runs.values())).family, row)) is not row:
+            raise InputError(
+                f"{twin.name} and {row.name} are the same runs: an override undoes the sweep"
+            )
     return list(rows.values())

@@ -85,21 +85,22 @@ def _expand(arguments: Sequence[str]) -> dict[str, list[str]]:
         if override.is_delete():
             raise InputError(f"{override.input_line}: settings cannot be removed, only changed")
         key, values = override.get_key_element(), _values(override)
-        if key.startswith("+") and override.key_or_group in _SLOTS:
-            raise InputError(
-                f"drop the + from {override.input_line}; it needs {_SLOTS[key.lstrip('+')]}"
-            )
-        if key.startswith("+") and not key.lstrip("+").startswith(
-            tuple(f"{s}." for s in _OPEN_SECTIONS)
-        ):
-            raise InputError(
-                f"nothing reads {override.input_line}; + adds to {', '.join(_OPEN_SECTIONS)}"
-            )
+        if key.startswith("+"):
+            _check_addition(override)
         if options := loader.get_group_options(override.key_or_group):
             for value in set(values) - set(options):
                 raise InputError(f"{key}={value} is unknown; choose from {', '.join(options)}")
         axes[key] = list(dict.fromkeys(values))
     return axes
+
+
+def _check_addition(override: Override) -> None:
+    """Hydra adds any key with +. Only those that go to a constructor have an effect."""
+    key, typed = override.key_or_group, override.input_line
+    if key in _SLOTS:
+        raise InputError(f"drop the + from {typed}; it needs {_SLOTS[key]}")
+    if not any(key.startswith(f"{section}.") for section in _OPEN_SECTIONS):
+        raise InputError(f"nothing reads {typed}; + adds to {', '.join(_OPEN_SECTIONS)}")
 
 
 def _values(override: Override) -> list[str]:
@@ -139,20 +140,13 @@ def _explain(config_name: str, overrides: dict[str, str]) -> None:
     config = compose(config_name, chosen, True)
     for key in (key for key in overrides if key not in groups and not key.startswith("+")):
         node: Any = OmegaConf.to_container(config)
+        node = dict.fromkeys(config.hydra.runtime.choices) | node
         for depth, part in enumerate(parts := key.split(".")):
-            if not isinstance(node, dict) or part not in node:
-                known = (
-                    [*node, *(() if depth else config.hydra.runtime.choices)]
-                    if isinstance(node, dict)
-                    else []
-                )
-                names = sorted(
-                    {n for n in known if not n.startswith(("_", "hydra")) and "/" not in n}
-                )
+            known = sorted(node) if isinstance(node, dict) else []
+            if part not in known:
+                names = [n for n in known if not n.startswith(("_", "hydra")) and "/" not in n]
                 where = ".".join(parts[:depth]) or "this command"
-                raise InputError(
-                    f"{key} is unknown; {where} takes {', '.join(names) or 'no settings'}"
-                )
+                raise InputError(f"{key} is unknown; {where} takes {', '.join(names) or 'nothing'}")
             node = node[part]
 
 
