@@ -3,6 +3,9 @@
 defaults:
   - override /variant: best_segmenter
 
+steps_by_budget: {smoke: 6, laptop: 800, paper: 8000}
+recipe:
+  steps: ${steps_by_budget.${budget}}
 scenes_by_budget: {smoke: 3, laptop: 150, paper: 500}
 data:
   holdout: true

@@ -1,6 +1,6 @@
 # @package _global_
 recipe:
-  steps: 800
+  steps: 1400 # with fewer, some seeds are still learning to tell disks from stars
   batch_size: 4
   crop: 96
   flip: false
