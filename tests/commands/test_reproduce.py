@@ -95,7 +95,8 @@ def test_a_users_sweep_with_a_missing_run(cli):
     assert "0.3000 ± 0.1414" in out and "1 of 2" in out and "Missing: 0.01, seed" in out
     assert "different commits" in out and "Budget: smoke" in out and len(run_folders()) == 3
     assert "| missing" in cli("report", "experiment=table1", "seed=0").out
-    assert "the same runs" in cli("report", "experiment=table1", "model=cnn", fails=True).err
+    undone = ["experiment=table1", "variant=dilation,closing", "lifting=gaussian"]
+    assert "the same runs" in cli("report", *undone, fails=True).err
     assert "never mixes budgets" in cli("report", "budget=smoke,laptop", fails=True).err
 
 

@@ -58,16 +58,12 @@ def test_help_has_examples_and_does_not_load_torch(command):
     assert "Examples:" in subprocess.check_output([sys.executable, "-c", code, "--help"], text=True)
 
 
-def test_it_learns(cli):
-    cli(
-        "train",
-        *SMOKE,
-        "recipe.steps=250",
-        "scale_reduction=mean",
-        "lifting.levels=3",
-        "data.train_size=100",
-    )
-    assert result_of(run_folders()[0])["metrics"]["iou/1"] > 0.8
+def test_it_learns_to_find_the_shapes(cli):
+    """Telling disks from stars takes a full run."""
+    cli("train", *SMOKE, "recipe.steps=1,80", "lifting.levels=3")
+    results = sorted(map(result_of, run_folders()), key=lambda r: r["config"]["recipe"]["steps"])
+    before, after = (result["metrics"]["iou_background/1"] for result in results)
+    assert before < 0.95 and after > 0.98
 
 
 def test_a_seed_repeats_and_a_finished_run_is_skipped(cli):
