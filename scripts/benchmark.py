@@ -8,7 +8,8 @@ from benchmarks import commands, networks, operators
 from benchmarks.timing import Machine, compare
 from tabulate import tabulate
 
-from morphoscale.runs.machine import processor, tune_allocator
+from morphoscale.runs.allocator import tune_allocator
+from morphoscale.runs.machine import processor
 
 SECTIONS = ("operators", "networks", "growth", "commands", "runs")
 

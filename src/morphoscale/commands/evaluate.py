@@ -12,6 +12,7 @@ from morphoscale.commands.printing import metrics_table
 from morphoscale.commands.shell import by_key, command, single
 from morphoscale.errors import InputError
 from morphoscale.files import write_text
+from morphoscale.runs.allocator import tune_allocator
 
 
 def main() -> None:
@@ -21,7 +22,7 @@ def main() -> None:
         factors = _factors(config["scales"], config["steps_per_octave"])
         from morphoscale.deploy.evaluation import Evaluation
         from morphoscale.runs.checkpoints import load_trained
-        from morphoscale.runs.machine import is_first_process, tune_allocator
+        from morphoscale.runs.machine import is_first_process
 
         tune_allocator()
         results: dict[str, dict[str, Any]] = {}

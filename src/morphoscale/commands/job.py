@@ -14,6 +14,7 @@ from morphoscale.commands.printing import metrics_table
 from morphoscale.commands.shell import silence_libraries
 from morphoscale.files import write_text
 from morphoscale.runs import machine
+from morphoscale.runs.allocator import tune_allocator
 from morphoscale.runs.faults import explain
 from morphoscale.runs.grid import chosen_options
 from morphoscale.runs.job import complete
@@ -24,7 +25,7 @@ from morphoscale.runs.sweep import status
 def job(config: Any, sweep: Sequence[Run]) -> None:
     """In a sweep, a failure is noted in the run's folder, so that the other jobs go on."""
     silence_libraries()
-    machine.tune_allocator()
+    tune_allocator()
     plain: Any = OmegaConf.to_container(config, resolve=True)
     run = Run(plain, chosen_options(HydraConfig.get()))
     try:

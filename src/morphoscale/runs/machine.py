@@ -1,6 +1,5 @@
 """The fastest right settings for this machine, and a record of what it is."""
 
-import ctypes
 import logging
 import os
 import platform
@@ -23,15 +22,6 @@ from morphoscale.runs.build import settings_of
 
 _LIBRARIES = ("morphoscale", "torch", "pytorch-lightning", "numba", "numpy", "scikit-image")
 _DEFAULT_THREADS = torch.get_num_threads()
-
-
-def tune_allocator() -> None:
-    """Keep freed memory: page faults on fresh tensors cost up to 3×. For commands only."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
-        libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_max, 0)
-        libc.mallopt(trim_threshold, 2**31 - 1)
 
 
 def is_first_process() -> bool:
