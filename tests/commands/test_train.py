@@ -193,7 +193,7 @@ def test_a_folder_needs_no_other_setting(cli):
         ("data=nyuv2_half pooling=none", "needs a pooling"),
         ("model=scale_classifier", "choose model from scale_segmenter, unet"),
         ("data=nyuv2_half data.input=ir", "choose from depth, rgb"),
-        ("epochs=3", "this command takes budget,"),
+        ("epochs=3", "this command takes ablation, budget,"),
         ("recipe.step=3", "recipe takes batch_size"),
         ("+epochs=3", "nothing reads"),
         ("+model.depth=3", "unexpected keyword argument 'depth'"),
