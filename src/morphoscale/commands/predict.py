@@ -4,7 +4,6 @@ import sys
 from pathlib import Path
 
 from morphoscale.commands.shell import command, single
-from morphoscale.runs.allocator import tune_allocator
 
 
 def main() -> None:
@@ -13,7 +12,6 @@ def main() -> None:
         from morphoscale.deploy import load_run
         from morphoscale.deploy.batch import predict_files
 
-        tune_allocator()
         model = load_run(config["run"], config["device"], config["tile"])
         source, output = (Path(config[key]).expanduser() for key in ("input", "output"))
         done, failed = predict_files(model, source, output, config["white"], config["overlays"])
