@@ -8,8 +8,7 @@ SEEDS ?=
 ARGS ?=
 OVERRIDES = budget=$(BUDGET) logger=$(LOGGER) launcher=$(LAUNCHER) $(if $(SEEDS),seed=$(SEEDS)) $(ARGS)
 
-EXPERIMENTS := table1 figure1 figure2 figure3 figure4 morphpool-kernels morphpool-sampling \
-	morphpool-depth morphpool-figures lifting-pooling beyond
+EXPERIMENTS := $(sort beyond $(basename $(notdir $(wildcard configs/experiment/*.yaml))))
 REPRODUCTIONS := $(addprefix reproduce-,$(EXPERIMENTS))
 
 .PHONY: help install train test lint benchmark gpu-check docs reproduce $(REPRODUCTIONS)
@@ -20,7 +19,7 @@ help:
 	@echo 'make test         ruff, mypy, the import rules and the tests'
 	@echo 'make benchmark    time everything beside its peer'
 	@echo 'make gpu-check    the CUDA tests and the benchmark, on a machine with a GPU'
-	@echo 'make docs         redraw the tables in docs/ from docs/results'
+	@echo 'make docs         redraw the tables and Fig. 2 in docs/ from docs/results'
 	@echo 'make reproduce    every table and figure whose data is at hand, on one page'
 	@for target in $(REPRODUCTIONS); do echo "make $$target"; done
 	@echo 'Settings: BUDGET=smoke|laptop|paper SEEDS=0,1,2 LOGGER=wandb LAUNCHER=joblib|slurm ARGS="..."'

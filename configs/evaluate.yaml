@@ -18,5 +18,5 @@ hydra:
         morphoscale-evaluate run=outputs/runs/NAME
         morphoscale-evaluate run=outputs/runs/NAME data=folder data.root=other_images
         morphoscale-evaluate run=outputs/runs/NAME data.test_side=448 data.log_uniform=true
-        morphoscale-evaluate run=outputs/runs/ONE run=outputs/runs/TWO scales=[0.25,4]
+        morphoscale-evaluate run=outputs/runs/ONE run=outputs/runs/TWO 'scales=[0.25,4]'
         morphoscale-evaluate run=outputs/runs/NAME layers=true

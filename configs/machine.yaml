@@ -1,6 +1,6 @@
 # @package _global_
-# Where and how fast a run goes. Of these, only the precision enters a run's id.
-trainer: # add any argument of Lightning's Trainer with +trainer.<name>=<value>
+# Where and how fast a run goes. Of those listed, only the precision enters a run's id.
+trainer: # a few more of Lightning's arguments can be added, such as +trainer.gradient_clip_val=1
   accelerator: auto
   devices: 1
   strategy: auto

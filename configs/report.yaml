@@ -16,4 +16,4 @@ hydra:
         morphoscale-report experiment=table1 seed=0,1
         morphoscale-report lifting=gaussian,dilation scale_reduction=max,mean seed=0,1,2
         morphoscale-report experiment=figure2 logger=wandb
-        morphoscale-report recipe.steps=400,800 report.name=steps report.metrics=[iou/1]
+        morphoscale-report recipe.steps=400,800 report.name=steps report.metrics=iou/1

@@ -3,12 +3,12 @@ defaults:
   - machine
   - _self_
   - data: shapes
-  - budget: laptop # after data, whose recipe reads this choice: Hydra works from the end
   - logger: csv
   - launcher: basic
   - variant: null
   - experiment: null
   - ablation: null
+  - budget: laptop # last, because recipes read this choice and Hydra works from the end
 
 seed: 0
 

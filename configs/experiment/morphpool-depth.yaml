@@ -1,6 +1,7 @@
 # @package _global_
 # Depth auto-encoding.
 defaults:
+  - optional /recipe/rgbd_sweep: ${budget}
   - override /data: nyuv2
 
 hydra:

@@ -1,6 +1,7 @@
 # @package _global_
 # The runs whose structuring functions and predictions are drawn.
 defaults:
+  - optional /recipe/rgbd_sweep: ${budget}
   - override /data: nyuv2
 
 hydra:

@@ -1,6 +1,7 @@
 # @package _global_
 # MorphPool's structuring functions.
 defaults:
+  - optional /recipe/rgbd_sweep: ${budget}
   - override /data: nyuv2
 
 hydra:

@@ -1,6 +1,7 @@
 # @package _global_
 # MorphPool against linear sampling and standard pooling.
 defaults:
+  - optional /recipe/rgbd_sweep: ${budget}
   - override /data: nyuv2
 
 hydra:

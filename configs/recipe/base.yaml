@@ -1,0 +1,16 @@
+# @package _global_
+# What a recipe is unless it says otherwise.
+recipe:
+  steps: null # null counts recipe.epochs instead
+  batch_size: 8
+  crop: null
+  flip: false
+  scale_jitter: 0
+  optimizer:
+    _target_: torch.optim.Adam
+    _partial_: true
+    lr: 1e-2
+    fused: true
+  schedule:
+    _target_: morphoscale.training.recipe.one_cycle
+    _partial_: true
