@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 from fixtures import ROOT, TRAIN, result_of, run_folders, write_cells, write_classes, write_rgbd
 
+from morphoscale.runs.checkpoints import read_checkpoint
 from morphoscale.runs.grid import compose_grid
-from morphoscale.runs.machine import claim_gpu
+from morphoscale.runs.machine import claim_gpu, is_first_process
 from morphoscale.runs.run import Run
 
 SMOKE = ("budget=smoke", "data.test_size=1")
@@ -148,18 +149,36 @@ def test_options_compose(cli, overrides):
     assert len(run_folders()) == len(compose_grid(overrides.split()))
 
 
-@pytest.mark.parametrize("data", ["shapes", "mnist_large_scale", "nyuv2_half"])
+@pytest.mark.parametrize(
+    "data", ["shapes", "mnist_large_scale", "nyuv2_half", "nyuv2", "sunrgbd", "stanford2d3ds"]
+)
 def test_the_papers_budget_starts(cli, data):
-    cli(
-        "train",
-        f"data={data}",
-        "budget=paper",
-        "recipe.steps=1",
-        "recipe.batch_size=1",
-        "data.test_size=1",
-        *["data.validation_size=1"] * (data != "nyuv2_half"),
-    )
+    least = ["recipe.steps=1", "recipe.batch_size=1", "data.test_size=1"]
+    if data in ("shapes", "mnist_large_scale"):
+        least += ["data.validation_size=1"]
+    else:
+        write_rgbd(Path("frames", data))
+        least += ["paths.data=frames"]
+    cli("train", f"data={data}", "budget=paper", *least)
     assert result_of(run_folders()[0])["config"]["budget"] == "paper"
+
+
+def test_gradients_are_clipped_under_mixed_precision(cli):
+    mixed = [*SMOKE, "model=cnn", "trainer.precision=bf16-mixed"]
+    cli("train", *mixed, "+trainer.gradient_clip_val=1e-12,1e12")
+    ends = {}
+    for folder in run_folders():
+        limit = result_of(folder)["config"]["trainer"]["gradient_clip_val"]
+        [optimizer] = read_checkpoint(folder / "last.ckpt")["optimizer_states"]
+        ends[limit] = max(state["exp_avg"].abs().max() for state in optimizer["state"].values())
+    assert ends[1e-12] < 1e-11 and ends[1e12] > 1e-4
+
+
+def test_only_the_first_node_writes(monkeypatch):
+    monkeypatch.setenv("LOCAL_RANK", "0")
+    assert is_first_process()
+    monkeypatch.setenv("NODE_RANK", "1")
+    assert not is_first_process()
 
 
 def test_a_folder_needs_no_other_setting(cli):
@@ -198,6 +217,8 @@ def test_a_folder_needs_no_other_setting(cli):
         ("+epochs=3", "nothing reads"),
         ("+model.depth=3", "unexpected keyword argument 'depth'"),
         ("+trainer.max_epochs=3", "recipe.steps"),
+        ("+trainer.accumulate_grad_batches=2", "not supported"),
+        ("+trainer.sync_batchnorm=true", "not supported"),
         ("recipe.steps=0", "whole number"),
         ("lifting.c=-1", "positive"),
         ("seed=x", "whole number"),

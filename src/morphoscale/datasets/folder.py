@@ -36,6 +36,8 @@ class Folder(Source):
     holds back a fifth for testing and a tenth for validation. Files are read when needed.
     """
 
+    origin = "the user's folder"
+
     def __init__(
         self,
         root: str | Path,
@@ -251,7 +253,7 @@ class Folder(Source):
             for path, facts in train.items()
         ]
         low, high = _usual_range(np.concatenate(values, 1))
-        shared = ("the user's folder", low.tolist(), (high - low).tolist(), white)
+        shared = (self.origin, low.tolist(), (high - low).tolist(), white)
         if self._is_segmentation:
             return Description(
                 "segmentation", self._encoding.names, *shared, None, self._encoding.values

@@ -21,6 +21,8 @@ class Nuclei(Folder):
     `name` and `median_diameter_px`. With `holdout`, the larger training images are tested on.
     """
 
+    origin = "nuclei from the 2018 Data Science Bowl"
+
     def __init__(
         self, directory: str | Path = "data", seed: int = 0, holdout: bool = False
     ) -> None:

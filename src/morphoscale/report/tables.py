@@ -40,33 +40,15 @@ def results_table(study: Study, rows: Sequence[Row]) -> Table:
 
 def numbers_table(study: Study, rows: Sequence[Row]) -> Table:
     """The same in long form and at full precision, for other programs."""
-    table: Table = [
-        [
-            *(rows[0].label or ["model"]),
-            "metric",
-            "mean",
-            "std",
-            "runs",
-            "planned_runs",
-            "published",
-            "parameters",
-            "budget",
-        ]
-    ]
+    columns = ["metric", "mean", "std", "runs", "planned_runs", "published", "parameters", "budget"]
+    table: Table = [[*(rows[0].label or ["model"]), *columns]]
     for row in rows:
+        label, budget = row.label.values() or [row.name], row.settings["budget"]
         for metric in study.metrics:
             values = list(row.values(metric).values())
             spread = [mean(values) if values else None, stdev(values) if len(values) > 1 else None]
             facts = [len(values), len(row.runs), _published(study, row, metric), _parameters(row)]
-            table.append(
-                [
-                    *(row.label.values() or [row.name]),
-                    metric,
-                    *spread,
-                    *facts,
-                    row.settings["budget"],
-                ]
-            )
+            table.append([*label, metric, *spread, *facts, budget])
     return table
 
 
@@ -76,16 +58,8 @@ def claims_table(verdicts: Sequence[Verdict]) -> Table:
     ]
     for claim, outcome, comparison, seeds, difference, low, high in verdicts:
         interval = "needs two seeds" if math.isnan(low) else f"[{low:+.4f}, {high:+.4f}]"
-        table.append(
-            [
-                claim,
-                outcome,
-                comparison,
-                f"{difference:+.4f}" if seeds else "missing",
-                interval,
-                seeds,
-            ]
-        )
+        centre = f"{difference:+.4f}" if seeds else "missing"
+        table.append([claim, outcome, comparison, centre, interval, seeds])
     return table
 
 

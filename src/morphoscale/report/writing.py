@@ -10,8 +10,8 @@ from morphoscale.report import morphpool_figures, scale_space_figures, style, ta
 from morphoscale.report.claims import Verdict, judge
 from morphoscale.report.dashboards import upload
 from morphoscale.report.notes import notes
-from morphoscale.report.results import gather
-from morphoscale.report.study import load_study
+from morphoscale.report.results import Row, gather
+from morphoscale.report.study import Study, load_study
 from morphoscale.runs.grid import Cell
 
 _FIGURES = {
@@ -36,17 +36,7 @@ def write_report(cells: Sequence[Cell]) -> tuple[Path, str]:
         raise InputError(f"report.name={name} must be a plain name of letters, digits, - and _")
     folder = Path(config["paths"]["outputs"]).expanduser() / "reports" / name
     study, rows = load_study(experiment), gather(cells)
-    if chosen := config["report"]["metrics"]:
-        study.metrics = {
-            metric: metric for metric in ([chosen] if isinstance(chosen, str) else chosen)
-        }
-        for metric in study.metrics:
-            if any(row.results for row in rows) and not any(row.values(metric) for row in rows):
-                raise InputError(
-                    f"no run measured {metric}; choose from {', '.join(tables.main_metrics(rows))}"
-                )
-    elif not (study.metrics or study.figures):
-        study.metrics = {metric: metric for metric in tables.main_metrics(rows)}
+    study.metrics = _metrics(config["report"]["metrics"], study, rows)
 
     shown: dict[str, tables.Table] = {}
     if study.metrics or not study.figures:
@@ -73,12 +63,21 @@ def write_report(cells: Sequence[Cell]) -> tuple[Path, str]:
     text = "\n\n".join(parts) + "\n"
     write_text(folder / "report.md", text)
     if config["logger"]["name"] == "wandb":
-        text += (
-            "\n"
-            + upload(config, folder, study, rows if study.trains else [], shown, pictures)
-            + "\n"
-        )
+        where = upload(config, folder, study, rows if study.trains else [], shown, pictures)
+        text += f"\n{where}\n"
     return folder, text
+
+
+def _metrics(chosen: str | list[str] | None, study: Study, rows: Sequence[Row]) -> dict[str, str]:
+    """With their headings: those asked for, or the study's, or else the main ones measured."""
+    measured = tables.main_metrics(rows)
+    if not chosen:
+        return study.metrics if study.metrics or study.figures else dict(zip(measured, measured))
+    names = [chosen] if isinstance(chosen, str) else chosen
+    for name in names:
+        if measured and not any(row.values(name) for row in rows):
+            raise InputError(f"no run measured {name}; choose from {', '.join(measured)}")
+    return {name: study.metrics.get(name, name) for name in names}
 
 
 def write_index(reports: Path, page: str, names: Sequence[str], skipped: dict[str, str]) -> Path:

@@ -1,5 +1,6 @@
 """Taking one run from wherever it is to its result."""
 
+import copy
 import logging
 import time
 from collections.abc import Callable, Iterator
@@ -19,6 +20,7 @@ from morphoscale.runs.build import build_predictor, build_recipe, build_source
 from morphoscale.runs.checkpoints import CHECKPOINT_FORMAT, KEY, read_checkpoint
 from morphoscale.runs.examples import save_data_sheet, save_examples
 from morphoscale.runs.mirror import mirror_finished, mirroring
+from morphoscale.runs.provenance import provenance
 from morphoscale.runs.run import Run
 from morphoscale.runs.saving import CheckpointFiles, Rows, Saving, write_curves
 from morphoscale.training import DataModule, task_for
@@ -32,12 +34,13 @@ def complete(run: Run) -> bool:
     """Train or resume, unless it has finished (False). No result is written that is not whole."""
     source = build_source(run.config)
     source.require()
+    fingerprint = source.fingerprint()
     if not machine.is_first_process():
-        _train_and_test(run, source, lambda rows: None)
+        _train_and_test(run, source, fingerprint)
         return True
     uses_wandb = run.config["logger"]["name"] == "wandb"
     with _locked(run), ExitStack() as stack:
-        _set_aside_if_stale(run, source.fingerprint())
+        _set_aside_if_stale(run, fingerprint)
         if run.result():
             if uses_wandb:
                 mirror_finished(run)
@@ -46,19 +49,20 @@ def complete(run: Run) -> bool:
             save_data_sheet(sheet := run.folder / "data.png", source)
             print(f"Found in {run.config['data']['root']}:\n{summary}\n  check it in {sheet}")
         stack.enter_context(_logging_to(run.folder))
-        log.info(
-            headline := f"{'Resuming' if run.checkpoint.exists() else 'Starting'} {run.folder.name}"
-        )
+        headline = f"{'Resuming' if run.checkpoint.exists() else 'Starting'} {run.folder.name}"
+        log.info(headline)
         print(headline, flush=True)
         mirror = stack.enter_context(mirroring(run)) if uses_wandb else None
-        _train_and_test(run, source, mirror.send_curves if mirror else lambda rows: None)
+        _train_and_test(run, source, fingerprint, mirror.send_curves if mirror else None)
         if mirror:
             mirror.send_result()
     return True
 
 
-def _train_and_test(run: Run, source: Source, on_save: Callable[[Rows], None]) -> None:
-    config, description, fingerprint = run.config, source.describe(), source.fingerprint()
+def _train_and_test(
+    run: Run, source: Source, fingerprint: str, on_save: Callable[[Rows], None] | None = None
+) -> None:
+    config, description = run.config, source.describe()
     torch.manual_seed(config["seed"])
     recipe = build_recipe(config)
     task = task_for(build_predictor(config["model"], description), description, recipe)
@@ -109,23 +113,18 @@ def _train_and_test(run: Run, source: Source, on_save: Callable[[Rows], None]) -
         },
         seconds={"train": checkpoint[KEY]["seconds"], "test": time.monotonic() - started},
         finished=datetime.now(UTC).isoformat(timespec="seconds"),
-        **machine.provenance(trainer),
+        **provenance(trainer),
     )
     log.info("Finished: %s", task.scores)
 
 
 def _with_absolute_paths(config: dict[str, Any]) -> dict[str, Any]:
     """So that the run can be evaluated from any folder."""
-
-    def absolute(section: str, key: str) -> dict[str, Any]:
-        found = (
-            {key: str(Path(config[section][key]).expanduser().resolve())}
-            if key in config[section]
-            else {}
-        )
-        return config[section] | found
-
-    return config | {"paths": absolute("paths", "data"), "data": absolute("data", "root")}
+    config = copy.deepcopy(config)
+    for section, key in [("paths", "data"), ("data", "root")]:
+        if key in config[section]:
+            config[section][key] = str(Path(config[section][key]).expanduser().resolve())
+    return config
 
 
 @contextmanager
@@ -147,12 +146,10 @@ def _locked(run: Run) -> Iterator[None]:
 def _set_aside_if_stale(run: Run, fingerprint: str) -> None:
     if result := run.result():
         stored = result["data"]["fingerprint"]
+    elif run.checkpoint.exists():
+        stored = read_checkpoint(run.checkpoint)[KEY]["fingerprint"]
     else:
-        stored = (
-            read_checkpoint(run.checkpoint)[KEY]["fingerprint"]
-            if run.checkpoint.exists()
-            else fingerprint
-        )
+        return
     if stored != fingerprint:
         aside = run.folder.parents[1] / "superseded" / f"{run.folder.name}-{time.time_ns()}"
         aside.parent.mkdir(exist_ok=True)

@@ -1,12 +1,10 @@
-"""The fastest right settings for this machine, and a record of what it is."""
+"""The fastest right settings for this machine."""
 
 import logging
 import os
 import platform
-import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from importlib.metadata import version
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +18,17 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from morphoscale.errors import InputError
 from morphoscale.runs.build import settings_of
 
-_LIBRARIES = ("morphoscale", "torch", "pytorch-lightning", "numba", "numpy", "scikit-image")
+# Lightning's other arguments would break the step count, resuming or the scores, or do nothing.
+_TRAINER_SETTINGS = (
+    *("accelerator", "devices", "num_nodes", "strategy", "precision", "profiler"),
+    *("gradient_clip_val", "gradient_clip_algorithm", "deterministic", "detect_anomaly"),
+)
 _DEFAULT_THREADS = torch.get_num_threads()
 
 
 def is_first_process() -> bool:
     """False in the further processes of a DDP run."""
-    return os.environ.get("RANK", os.environ.get("LOCAL_RANK", "0")) == "0"
+    return all(os.environ.get(name, "0") == "0" for name in ("RANK", "LOCAL_RANK", "NODE_RANK"))
 
 
 def build_trainer(
@@ -34,30 +36,11 @@ def build_trainer(
 ) -> Trainer:
     for library in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(library).setLevel(logging.ERROR)
-    chosen = dict(config["trainer"])
-    on_cuda = chosen["accelerator"] in ("auto", "gpu", "cuda") and torch.cuda.is_available()
-    if chosen["accelerator"] == "auto" and not on_cuda:
-        chosen["accelerator"] = "cpu"  # Apple's GPU has no kernels here, and is slower without
-    if chosen["precision"] == "auto":
-        is_fast = _computes_in_bfloat16(chosen["accelerator"], on_cuda)
-        chosen["precision"] = "bf16-mixed" if is_fast else "32-true"
-    if str(chosen["precision"]) not in ("32", "32-true", "bf16-mixed", "16-mixed"):
-        raise InputError("choose trainer.precision from auto, 32-true, bf16-mixed, 16-mixed")
-    if on_cuda:
-        chosen.setdefault("deterministic", "warn")
-        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    chosen = _resolved(config["trainer"])
     if not TorchElasticEnvironment.detect():  # under SLURM, requeueing is submitit's job
         plugins = (*plugins, LightningEnvironment())
     fixed = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
     fixed |= {"enable_model_summary": False, "use_distributed_sampler": False}
-    for name in chosen.keys() & {
-        *fixed,
-        "max_epochs",
-        "max_steps",
-        "max_time",
-        "val_check_interval",
-    }:
-        raise InputError(f"trainer.{name} is set by morphoscale; a run's length is recipe.steps")
     try:
         with settings_of("trainer"):
             trainer = Trainer(plugins=list(plugins), **fixed, **settings, **chosen)  # type: ignore[arg-type]
@@ -69,6 +52,28 @@ def build_trainer(
     torch.set_num_threads(max(threads, 1))
     workers(config, trainer)
     return trainer
+
+
+def _resolved(requested: dict[str, Any]) -> dict[str, Any]:
+    """The Trainer's arguments, with each `auto` decided."""
+    for name in requested.keys() - _TRAINER_SETTINGS:
+        raise InputError(
+            f"trainer.{name} is not supported; trainer takes {', '.join(_TRAINER_SETTINGS)}, "
+            "and a run's length is recipe.steps"
+        )
+    chosen = dict(requested)
+    on_cuda = chosen["accelerator"] in ("auto", "gpu", "cuda") and torch.cuda.is_available()
+    if chosen["accelerator"] == "auto" and not on_cuda:
+        chosen["accelerator"] = "cpu"  # Apple's GPU has no kernels here, and is slower without
+    if chosen["precision"] == "auto":
+        is_fast = _computes_in_bfloat16(chosen["accelerator"], on_cuda)
+        chosen["precision"] = "bf16-mixed" if is_fast else "32-true"
+    if str(chosen["precision"]) not in ("32", "32-true", "bf16-mixed", "16-mixed"):
+        raise InputError("choose trainer.precision from auto, 32-true, bf16-mixed, 16-mixed")
+    if on_cuda:
+        chosen.setdefault("deterministic", "warn")
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    return chosen
 
 
 def workers(config: dict[str, Any], trainer: Trainer) -> int:
@@ -110,38 +115,3 @@ def claim_gpu(locks: Path, job: int, gpus: int) -> Iterator[int]:
             lock.release()
         return
     yield job % gpus
-
-
-def provenance(trainer: Trainer) -> dict[str, Any]:
-    """What a result records of the code and the machine: no paths and no host names."""
-    device = trainer.strategy.root_device
-    name = torch.cuda.get_device_name(device) if device.type == "cuda" else processor()
-    hardware = {"device": name, "devices": trainer.world_size, "threads": torch.get_num_threads()}
-    return {
-        "commit": COMMIT,
-        "versions": {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
-        "hardware": hardware | {"precision": trainer.precision},
-    }
-
-
-def processor() -> str:
-    with suppress(OSError, IndexError):
-        return Path("/proc/cpuinfo").read_text().split("model name")[1].split("\n")[0].strip("\t: ")
-    return platform.processor() or platform.machine()
-
-
-def _commit() -> str | None:
-    """Of the checkout that this code runs from, if any."""
-    root = Path(__file__).parents[3]
-    if not (root / ".git").exists():
-        return None
-    with suppress(OSError, subprocess.CalledProcessError):
-        command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
-        return subprocess.run(
-            command, cwd=root, capture_output=True, check=True, text=True
-        ).stdout.strip()
-    return None
-
-
-COMMIT = _commit()
-"""Read when the code is loaded, because the checkout may move on during a sweep."""

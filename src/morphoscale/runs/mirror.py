@@ -85,8 +85,8 @@ def mirroring(run: Run) -> Iterator[Mirror]:
     write_text(run.folder / "wandb.json", json.dumps(state))
     choices, seed = run.choices, run.config["seed"]
     variant = choices.get("variant") or run.variant
-    labels = {"variant": variant, "run_id": run.id, "family": run.family}
-    labels["choices"] = {group: option for group, option in choices.items() if "/" not in group}  # type: ignore[assignment]
+    typed = {group: option for group, option in choices.items() if "/" not in group}
+    labels = {"variant": variant, "run_id": run.id, "family": run.family, "choices": typed}
     with wandb_run(
         run.config,
         id=entry["id"],
@@ -110,16 +110,8 @@ def mirror_finished(run: Run) -> None:
 
 def _destination(run: Run) -> str:
     logger = run.config["logger"]
-    return "/".join(
-        map(
-            str,
-            (
-                logger["entity"],
-                logger["project"],
-                logger["mode"] or os.getenv("WANDB_MODE", "online"),
-            ),
-        )
-    )
+    mode = logger["mode"] or os.getenv("WANDB_MODE", "online")
+    return f"{logger['entity']}/{logger['project']}/{mode}"
 
 
 def _state(run: Run) -> dict[str, Any]:

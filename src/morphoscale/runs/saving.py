@@ -40,7 +40,7 @@ class Saving(Callback):
         record: dict[str, Any],
         curves: Curves,
         seconds: float,
-        on_save: Callable[[Rows], None],
+        on_save: Callable[[Rows], None] | None,
     ) -> None:
         self.folder, self.record, self.curves = folder, record, curves
         self.seconds, self.on_save = seconds, on_save
@@ -59,10 +59,8 @@ class Saving(Callback):
         self._started -= checkpoint[KEY]["seconds"]
 
     def on_train_batch_start(self, trainer: Trainer, task: LightningModule, *_: Any) -> None:
-        step, every = (
-            trainer.global_step,
-            max(trainer.num_training_batches // _LEAST_CHECKPOINTS, 1),
-        )
+        step = trainer.global_step
+        every = max(trainer.num_training_batches // _LEAST_CHECKPOINTS, 1)
         is_due = time.monotonic() - self._saved >= self.seconds
         if trainer.world_size > 1:  # ranks must agree, and asking makes them wait
             is_due = step % 10 == 0 and trainer.strategy.broadcast(is_due)
@@ -80,7 +78,8 @@ class Saving(Callback):
         trainer.save_checkpoint(self.folder / "last.ckpt", weights_only=False)
         if trainer.is_global_zero:
             write_curves(self.folder, self.curves.rows)
-            self.on_save(self.curves.rows)
+            if self.on_save:
+                self.on_save(self.curves.rows)
         self._saved = time.monotonic()
 
 

@@ -50,7 +50,9 @@ class Task(LightningModule):
 
     def configure_optimizers(self) -> Any:
         assert self.recipe is not None
-        optimizer = self.recipe.optimizer(self.parameters())
+        # Under mixed precision, Lightning refuses to clip the gradients of a fused optimiser.
+        unfused = {"fused": False} if self.trainer.gradient_clip_val else {}
+        optimizer = self.recipe.optimizer(self.parameters(), **unfused)
         steps = self.recipe.total_steps(len(self.data.source.train()))
         schedule = {"scheduler": self.recipe.schedule(optimizer, steps), "interval": "step"}
         return {"optimizer": optimizer, "lr_scheduler": schedule}
