@@ -167,7 +167,8 @@ def test_sunrgbd_real_samples_are_rooms_in_metres(cli, served, shared_data):
         assert (metres == 0).any() and 0.5 < np.median(metres[metres > 0]) < 5 and metres.max() <= 8
 
 
-def test_stanford(cli, tmp_path):
+@pytest.mark.parametrize("domain", ["domain_", "domain__"])
+def test_stanford(cli, tmp_path, domain):
     message = cli("prepare", "data=stanford2d3ds", "paths.data=own", fails=True).err
     assert "request 2D-3D-S" in message and "own/downloads/stanford2d3ds" in message
     root = tmp_path / "own/downloads/stanford2d3ds"
@@ -182,7 +183,7 @@ def test_stanford(cli, tmp_path):
     for area in ("1", "2", "3", "4", "5a", "5b", "6"):
         for kind, pixels in planes.items():
             save(
-                root / f"area_{area}/data/{kind}/camera_ab_office_1_frame_0_domain_{kind}.png",
+                root / f"area_{area}/data/{kind}/camera_ab_office_1_frame_0_{domain}{kind}.png",
                 pixels,
             )
     assert "5 training and 2 test" in cli("prepare", "data=stanford2d3ds", "paths.data=own").out

@@ -154,13 +154,12 @@ def stanford_frames(downloads: Path) -> Frames:
         names = json.loads(labels.read_bytes())
     classes = np.array([*(numbers.get(name.split("_")[0], 0) for name in names), 0], np.uint8)
     for split, area in areas:
-        for rgb in sorted((area / "rgb").glob("camera_*_domain_rgb.png")):
-            stem = rgb.name.removesuffix("_domain_rgb.png")
+        for rgb in sorted((area / "rgb").glob("camera_*_rgb.png")):
+            stem = rgb.name.removesuffix("rgb.png")  # its README has two underscores before it
             image, depth, semantic = (
-                _pixels(area / kind / f"{stem}_domain_{kind}.png")
-                for kind in ("rgb", "depth", "semantic")
+                _pixels(area / kind / f"{stem}{kind}.png") for kind in ("rgb", "depth", "semantic")
             )
-            frame = f"{area.parent.name}_{stem}"
+            frame = f"{area.parent.name}_{stem.partition('_domain')[0]}"
             index = semantic[..., :3] @ np.array([65536, 256, 1])
             yield Plane(split, "image", frame, image[..., :3])
             yield Plane(
