@@ -43,4 +43,5 @@ claims:
 assumptions:
   - Generated digits follow the data set's description; centring and the stretch to [0, 255] are our reading.
   - The feature distance is divided by the norm of the features at the training scale.
+  - Performing alike means a difference under 0.03, and a peak is higher than half an octave to either side.
   - Five levels and a dense layer, as in the paper's text; its code has six and none.

@@ -13,4 +13,4 @@ claims:
 assumptions:
   - Linear and Standard Pool use 3×3 convolutions, and the latter a 2×2 window.
   - Training flips images left to right.
-  - The loss is the squared error over valid depth. The poster gives no numbers for this task.
+  - The loss is the squared error over valid depth, and the three metrics are our choice. The poster gives no numbers for this task.

@@ -27,6 +27,10 @@ claims:
     each: {metric: [iou/0.5-2, iou/0.25-4]}
     higher: {variant: [gaussian, dilation, closing, identity]}
     lower: {variant: unet}
+  - text: They beat the CNN even at the training scale
+    each: {metric: iou/1}
+    higher: {variant: [gaussian, dilation, closing, identity]}
+    lower: {variant: cnn}
   - text: Dilation beats Gaussian at unseen scales
     each: {metric: [iou/0.5-2, iou/0.25-4]}
     higher: {variant: dilation}
