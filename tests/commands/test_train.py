@@ -10,14 +10,13 @@ from fixtures import ROOT, TRAIN, result_of, run_folders, write_cells, write_cla
 from morphoscale.runs.checkpoints import read_checkpoint
 from morphoscale.runs.grid import compose_grid
 from morphoscale.runs.machine import claim_gpu, is_first_process
-from morphoscale.runs.run import Run
 
 SMOKE = ("budget=smoke", "data.test_size=1")
 
 
 def run_id(*overrides):
     [cell] = compose_grid(overrides)
-    return Run(cell.config, cell.choices).id
+    return cell.run().id
 
 
 def test_a_run_from_the_shell_is_quiet_and_complete(tmp_path):

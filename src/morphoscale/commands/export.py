@@ -13,9 +13,8 @@ def main() -> None:
 
         run = load_trained(config["run"])
         print("Exporting; this can take a minute or two", flush=True)
-        for path, error in export_run(
-            run, Path(config["output"] or run.folder).expanduser()
-        ).items():
+        folder = Path(config["output"] or run.folder).expanduser()
+        for path, error in export_run(run, folder).items():
             print(
                 f"Wrote {path}; it differs from the original by {error:.1e} of the largest output"
             )

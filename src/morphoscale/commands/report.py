@@ -30,15 +30,12 @@ def on_present_data(arguments: Sequence[str], or_with_results: bool = False) -> 
     if "data" in given or not candidates:
         return list(arguments)
     from morphoscale.runs.build import build_source
-    from morphoscale.runs.run import Run
 
     present, reasons = [], []
     for name in candidates:
         cells = compose_grid([*arguments, f"data={name}"], "report")
         try:
-            if not (
-                or_with_results and any(Run(cell.config, cell.choices).result() for cell in cells)
-            ):
+            if not (or_with_results and any(cell.run().result() for cell in cells)):
                 build_source(cells[0].config).check()
             present.append(name)
         except MissingDataError as error:

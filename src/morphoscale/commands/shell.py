@@ -88,9 +88,7 @@ def command(config_name: str) -> Iterator[list[str]]:
         yield arguments
     except (KeyboardInterrupt, SystemExit) as stop:
         # Lightning turns an interruption into an exit of its own.
-        if not isinstance(stop, KeyboardInterrupt) and not isinstance(
-            stop.__context__, KeyboardInterrupt
-        ):
+        if not any(isinstance(cause, KeyboardInterrupt) for cause in (stop, stop.__context__)):
             raise
         print("\nInterrupted. Run the same command again to continue.", file=sys.stderr)
         sys.exit(130)

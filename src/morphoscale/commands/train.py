@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from morphoscale.commands.shell import command, hydra_main
 from morphoscale.errors import InputError
-from morphoscale.runs.grid import compose_grid
+from morphoscale.runs.grid import Cell, compose_grid
 from morphoscale.runs.run import Run
 from morphoscale.runs.sweep import status
 
@@ -21,8 +21,7 @@ def train(arguments: Sequence[str]) -> bool:
     """Check every run that the overrides stand for, then launch them; True if all finished."""
     cells = compose_grid(arguments)
     is_sweep = len(cells) > 1 or cells[0].is_multirun
-    by_id = {run.id: run for run in (Run(cell.config, cell.choices) for cell in cells)}
-    runs = list(by_id.values())
+    runs = list({run.id: run for run in map(Cell.run, cells)}.values())
     from morphoscale.commands.job import job
     from morphoscale.runs.build import check_run
 

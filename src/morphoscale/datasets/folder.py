@@ -139,11 +139,8 @@ class Folder(Source):
         found = self._found
         if self._trained_on:
             return {"test": found.get("test") or found.get("val") or next(iter(found.values()))}
-        train, val, test = (
-            found.get("train") or found.get("all"),
-            found.get("val"),
-            found.get("test"),
-        )
+        train = found.get("train") or found.get("all")
+        val, test = found.get("val"), found.get("test")
         if not train:
             raise InputError(f"{self.root} has no folder named train")
         if not (test or val):
@@ -158,20 +155,18 @@ class Folder(Source):
     def _hold_back(
         self, items: list[Item], share: float, at_least: int = 1
     ) -> tuple[list[Item], list[Item]]:
-        """A seeded share of the items, of each class alike, and the rest."""
+        """What remains, and a seeded share of the items, of each class alike."""
         groups: dict[str, list[Item]] = {}
         for index in np.random.default_rng(self.split_seed).permutation(len(items)):
-            groups.setdefault("" if self._is_segmentation else str(items[index][1]), []).append(
-                items[index]
-            )
+            name = "" if self._is_segmentation else str(items[index][1])
+            groups.setdefault(name, []).append(items[index])
         held = {
             item
             for group in groups.values()
             for item in group[: min(max(round(share * len(group)), at_least), len(group) - 1)]
         }
-        return [item for item in items if item not in held], [
-            item for item in items if item in held
-        ]
+        rest = [item for item in items if item not in held]
+        return rest, [item for item in items if item in held]
 
     @cached_property
     def _facts(self) -> dict[Item, _Facts]:
@@ -268,15 +263,12 @@ class Folder(Source):
         pixels = images.read_image(path)
         facts = self._facts[item]
         white = images.white_of(facts.kind, facts.brightest, description.white, str(path))
-        image = (
-            images.match_channels(pixels, description.channels, str(path)).astype(np.float32)
-            / white
-        )
+        pixels = images.match_channels(pixels, description.channels, str(path))
+        image = pixels.astype(np.float32) / white
         if isinstance(target, Path):
             return image, self._encoding.read(target)
-        return shrink_to(image, description.longest_side), np.array(
-            description.classes.index(target)
-        )
+        label = np.array(description.classes.index(target))
+        return shrink_to(image, description.longest_side), label
 
 
 def _usual_range(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

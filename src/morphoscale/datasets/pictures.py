@@ -10,19 +10,9 @@ from morphoscale.datasets.source import IGNORED
 from morphoscale.files import atomic
 
 # Red and blue first, as in Sangalli's figures; these nine are safe for colour-blind readers.
-_DISTINCT = [
-    "000000",
-    "d7301f",
-    "0072b2",
-    "f0e442",
-    "009e73",
-    "cc79a7",
-    "56b4e9",
-    "e69f00",
-    "ffffff",
-]
+_DISTINCT = "000000 d7301f 0072b2 f0e442 009e73 cc79a7 56b4e9 e69f00 ffffff"
 PALETTE = np.random.default_rng(0).integers(48, 256, (256, 3), np.uint8)
-PALETTE[: len(_DISTINCT)] = [list(bytes.fromhex(colour)) for colour in _DISTINCT]
+PALETTE[:9] = np.frombuffer(bytes.fromhex(_DISTINCT), np.uint8).reshape(9, 3)
 PALETTE[IGNORED] = 128
 
 

@@ -92,10 +92,8 @@ class Shapes(Source):
         return Samples(partial(self._scene, _VALIDATION, 0, 224), range(self.validation_size))
 
     def tests(self) -> dict[str, Samples]:
-        scene, keys = (
-            partial(self._scene, _VALIDATION if self.holdout else _TEST),
-            range(self.test_size),
-        )
+        scene = partial(self._scene, _VALIDATION if self.holdout else _TEST)
+        keys = range(self.test_size)
         return {
             name: Samples(partial(scene, i, self.test_side), keys) for name, i in _OCTAVES.items()
         }

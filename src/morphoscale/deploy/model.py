@@ -61,9 +61,8 @@ class TrainedModel:
         with warnings.catch_warnings(action="ignore"):  # it is read-only, and is only read
             batch = torch.from_numpy(pixels)[None]
         as_classes = description.task == "segmentation"
-        return self.predictor.per_pixel(batch, as_classes, white=white, tile=self.tile, span=span)[
-            0
-        ].numpy()
+        result = self.predictor.per_pixel(batch, as_classes, white=white, tile=self.tile, span=span)
+        return result[0].numpy()
 
 
 def load_run(folder: str | Path, device: str = "cpu", tile: int = TILE) -> TrainedModel:

@@ -6,7 +6,6 @@ from typing import Any
 from morphoscale.report.results import Row
 from morphoscale.report.study import Study
 from morphoscale.runs.grid import Cell, compose_grid
-from morphoscale.runs.run import Run
 
 
 def notes(study: Study, rows: Sequence[Row]) -> Iterator[str]:
@@ -56,7 +55,7 @@ def _differences(row: Row, protocol: list[Cell]) -> Iterator[str]:
     if len(row.runs) != len(protocol):
         yield f"seeds {len(row.runs)} for {len(protocol)}"
     ours = _flat(next(iter(row.runs.values())).science)
-    theirs = _flat(Run(protocol[0].config, protocol[0].choices).science)
+    theirs = _flat(protocol[0].run().science)
     for key, value in ours.items():
         if key == "recipe.steps" and value and "recipe.epochs" in theirs:
             yield f"{value} steps for {theirs['recipe.epochs']} epochs"

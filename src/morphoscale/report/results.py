@@ -57,7 +57,7 @@ def gather(cells: Sequence[Cell]) -> list[Row]:
         row = rows.setdefault(
             tuple(label.values()), Row(label, data | cell.choices | cell.overrides)
         )
-        run = row.runs[cell.config["seed"]] = Run(cell.config, cell.choices)
+        run = row.runs[cell.config["seed"]] = cell.run()
         if result := finished_result(run):
             row.results[cell.config["seed"]] = result
     seen: dict[str, Row] = {}

@@ -93,9 +93,8 @@ def figure3(rows: Sequence[Row]) -> Figure | None:
 
 def figure4(rows: Sequence[Row]) -> Figure:
     """One scene through two scale-spaces, with level i subsampled by 2^i."""
-    image = torch.from_numpy(draw_scene(np.random.default_rng(3), octaves=2) > 0).float()[
-        None, None
-    ]
+    labels = draw_scene(np.random.default_rng(3), octaves=2)
+    image = torch.from_numpy(labels > 0).float()[None, None]
     liftings = {"(a) Gaussian": nn.GaussianLifting, "(b) Dilation, c = 2": nn.DilationLifting}
     figure, axes = panels(2, 5, 1.9, 2.1)
     for line, (name, lifting) in zip(axes, liftings.items()):

@@ -17,6 +17,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from morphoscale.errors import InputError
+from morphoscale.runs.run import Run
 
 MOST_RUNS = 10_000
 _SLOTS = {
@@ -39,6 +40,9 @@ class Cell:
     """As typed, with those of the experiment."""
     is_multirun: bool
     """Whether an experiment or a launcher makes it a sweep, however few its runs."""
+
+    def run(self) -> Run:
+        return Run(self.config, self.choices)
 
 
 def chosen_options(hydra: Any) -> dict[str, str]:

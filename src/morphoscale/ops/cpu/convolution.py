@@ -48,9 +48,8 @@ def convolve_backward(
         padding = dilation * (weight.shape[2] // 2)
         tensors = (_for_torch(tensor, grad.dtype) for tensor in (grad, x, weight))
         geometry = ([stride] * 2, [padding] * 2, [dilation] * 2, False, [0, 0], 1)
-        return torch.ops.aten.convolution_backward(*tensors, None, *geometry, [for_x, True, False])[
-            :2
-        ]
+        wanted = [for_x, True, False]
+        return torch.ops.aten.convolution_backward(*tensors, None, *geometry, wanted)[:2]
     adjoint = weight.transpose(0, 1).flip(2, 3)
     if weight.shape[1] <= _THIN:
         grad_x = _narrow(grad, adjoint, None, dilation) if for_x else None
