@@ -2,7 +2,7 @@
 
 PyTorch's kernels fill their vector lanes with channels on both sides, so they crawl on a first
 layer with one input or a last one with three outputs. Three kernels here cover such *thin* 3×3
-layers; everything else goes to PyTorch.
+layers. Everything else goes to PyTorch, except the filter gradients that it is slow at.
 """
 
 import numpy as np
@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from morphoscale.ops.cpu import filter_gradient
 from morphoscale.ops.cpu.compiler import kernel
 from morphoscale.ops.cpu.launch import array, empty_image, launch, parts_for, pixels, share
 from morphoscale.ops.cpu.simd import LANES, load, scratch, splat, store, total, where
@@ -46,10 +47,15 @@ def convolve_backward(
     """The gradients of `convolve` for x (if asked) and for the weight."""
     if not _is_thin(weight, stride):
         padding = dilation * (weight.shape[2] // 2)
-        tensors = (_for_torch(tensor, grad.dtype) for tensor in (grad, x, weight))
+        grad, x, weight = (_for_torch(tensor, grad.dtype) for tensor in (grad, x, weight))
         geometry = ([stride] * 2, [padding] * 2, [dilation] * 2, False, [0, 0], 1)
-        wanted = [for_x, True, False]
-        return torch.ops.aten.convolution_backward(*tensors, None, *geometry, wanted)[:2]
+        ours = filter_gradient.beats_torch(grad, x)
+        grad_x, grad_weight, _ = torch.ops.aten.convolution_backward(
+            grad, x, weight, None, *geometry, [for_x, not ours, False]
+        )
+        if ours:
+            grad_weight = filter_gradient.compute(grad, x, weight.shape[2], stride, dilation)
+        return grad_x, grad_weight
     adjoint = weight.transpose(0, 1).flip(2, 3)
     if weight.shape[1] <= _THIN:
         grad_x = _narrow(grad, adjoint, None, dilation) if for_x else None

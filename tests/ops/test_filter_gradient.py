@@ -1,0 +1,34 @@
+import pytest
+import torch
+import torch.nn.functional as F
+
+from morphoscale.ops.cpu import filter_gradient
+from morphoscale.ops.cpu.convolution import convolve_backward
+
+
+def gradients(outputs, inputs, side, stride, dilation, size):
+    """Whole numbers, so that every order of summation gives the same float."""
+    generator = torch.Generator().manual_seed(0)
+    x = torch.randint(-4, 5, (3, inputs, *size), generator=generator).float().requires_grad_()
+    weight = torch.randint(-4, 5, (outputs, inputs, side, side), generator=generator).float()
+    y = F.conv2d(x, weight.requires_grad_(), None, stride, dilation * (side // 2), dilation)
+    grad = torch.randint(-4, 5, y.shape, generator=generator).float()
+    return grad, x.detach(), weight.detach(), torch.autograd.grad(y, (x, weight), grad)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (9, 4), (31, 46)])
+@pytest.mark.parametrize("side, stride", [(1, 1), (3, 1), (3, 2), (5, 3)])
+@pytest.mark.parametrize("dilation", [1, 2, 7, 64])
+def test_kernel_equals_autograd(size, side, stride, dilation):
+    grad, x, _, (_, expected) = gradients(32, 12, side, stride, dilation, size)
+    assert torch.equal(filter_gradient.compute(grad, x, side, stride, dilation), expected)
+
+
+@pytest.mark.parametrize("outputs, inputs", [(16, 16), (24, 16), (16, 6)])
+@pytest.mark.parametrize("for_x", [True, False])
+def test_any_width_is_right_on_avx2(monkeypatch, outputs, inputs, for_x):
+    monkeypatch.setattr(filter_gradient, "_STOPS_AT_AVX2", True)
+    grad, x, weight, (expected_x, expected) = gradients(outputs, inputs, 3, 1, 2, (20, 20))
+    grad_x, grad_weight = convolve_backward(grad, x, weight, 1, 2, for_x)
+    assert torch.equal(grad_weight, expected)
+    assert torch.equal(grad_x, expected_x) if for_x else grad_x is None
