@@ -4,14 +4,14 @@ import argparse
 from pathlib import Path
 
 import torch
-from benchmarks import commands, networks, operators
+from benchmarks import commands, networks, operators, paper
 from benchmarks.timing import Machine, compare
 from tabulate import tabulate
 
 from morphoscale.runs.allocator import tune_allocator
-from morphoscale.runs.machine import processor
+from morphoscale.runs.provenance import processor
 
-SECTIONS = ("operators", "networks", "growth", "commands", "runs")
+SECTIONS = ("operators", "networks", "growth", "paper", "commands", "runs")
 
 
 def main() -> None:
@@ -35,10 +35,11 @@ def main() -> None:
         "operators": lambda: [compare(case, machine) for case in operators.cases(options.device)],
         "networks": lambda: [compare(case, machine) for case in networks.cases(options.device)],
         "growth": lambda: list(operators.growth(options.device)),
+        "paper": lambda: list(paper.costs(options.device)),
         "commands": lambda: list(commands.start_up()),
         "runs": lambda: list(commands.whole_runs(options.data, options.images, options.outputs)),
     }
-    for section in options.sections or (SECTIONS if on_cpu else SECTIONS[:3]):
+    for section in options.sections or (SECTIONS if on_cpu else SECTIONS[:4]):
         table = tabulate(tables[section](), "keys", "github", disable_numparse=True)
         print(f"\n## {section.capitalize()}\n\n{table}", flush=True)
 

@@ -6,13 +6,11 @@ from functools import partial
 
 import torch
 from benchmarks import yardsticks
-from benchmarks.timing import Case, Work, with_backward
+from benchmarks.timing import Case, Work, precisions, with_backward
 from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
 from morphoscale import models, nn
-
-_PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 
 
 def cases(device: str) -> Iterator[Case]:
@@ -26,7 +24,7 @@ def cases(device: str) -> Iterator[Case]:
             _copy_weights(ours, peer)
             x = torch.rand(batch, 1, side, side, device=device)
             flops = _flops(peer, x)
-            for precision, dtype in _PRECISIONS.items():
+            for precision, dtype in precisions(device).items():
                 label = f"{name} {batch}×{side}², {precision}"
                 for mode, work, passes in [
                     ("training", _training, 3),
@@ -41,7 +39,7 @@ def cases(device: str) -> Iterator[Case]:
         linear = models.DownUp(1, 13, nn.StridedPool2d, nn.BilinearUnpool2d, width).to(device)
         x = torch.rand(batch, 1, side, side, device=device)
         exact = copy.deepcopy(morph).double().eval()
-        for precision, dtype in _PRECISIONS.items():
+        for precision, dtype in precisions(device).items():
             yield Case(
                 f"down-up, width {width}, {batch}×{side}², {precision}, training",
                 _training(morph, x, dtype),

@@ -10,6 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from morphoscale.runs.machine import computes_in_bfloat16
+
 Work = Callable[[], Tensor]
 _WARM_UPS, _FEWEST_TURNS, _SECONDS = 3, 5, 1.0
 
@@ -37,7 +39,7 @@ class Machine:
         source = torch.ones(1 << 26, device=device)
         target = torch.empty_like(source)
         [seconds] = take_turns([lambda: target.copy_(source)])
-        rates = {dtype: _matrix_rate(device, dtype) for dtype in (torch.float32, torch.bfloat16)}
+        rates = {dtype: _matrix_rate(device, dtype) for dtype in precisions(device).values()}
         return cls(device, 2 * source.nbytes / seconds, rates)
 
     def __str__(self) -> str:
@@ -45,6 +47,12 @@ class Machine:
             f"{rate / 1e9:.0f} GFLOP/s in {dtype}" for dtype, rate in self.rates.items()
         )
         return f"{self.bandwidth / 1e9:.0f} GB/s, {rates}"
+
+
+def precisions(device: str) -> dict[str, torch.dtype]:
+    """Those that the hardware computes in."""
+    is_native = computes_in_bfloat16(torch.device(device).type)
+    return {"float32": torch.float32} | ({"bfloat16": torch.bfloat16} if is_native else {})
 
 
 def _matrix_rate(device: str, dtype: torch.dtype) -> float:

@@ -66,7 +66,7 @@ def _resolved(requested: dict[str, Any]) -> dict[str, Any]:
     if chosen["accelerator"] == "auto" and not on_cuda:
         chosen["accelerator"] = "cpu"  # Apple's GPU has no kernels here, and is slower without
     if chosen["precision"] == "auto":
-        is_fast = _computes_in_bfloat16(chosen["accelerator"], on_cuda)
+        is_fast = computes_in_bfloat16("cuda" if on_cuda else chosen["accelerator"])
         chosen["precision"] = "bf16-mixed" if is_fast else "32-true"
     if str(chosen["precision"]) not in ("32", "32-true", "bf16-mixed", "16-mixed"):
         raise InputError("choose trainer.precision from auto, 32-true, bf16-mixed, 16-mixed")
@@ -94,8 +94,9 @@ def _cores() -> int:
     return min(usable, int(os.environ.get("SLURM_CPUS_PER_TASK", usable)))
 
 
-def _computes_in_bfloat16(accelerator: str, on_cuda: bool) -> bool:
-    if on_cuda:
+def computes_in_bfloat16(accelerator: str) -> bool:
+    """False where bfloat16 is emulated, which is far slower than float32."""
+    if accelerator == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return accelerator == "cpu" and get_host_cpu_features().get("avx512bf16", False)
 
