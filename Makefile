@@ -26,9 +26,11 @@ help:
 
 install: .venv/installed
 
+# pip compiles bytecode on one core. Like pip, we skip the files that do not compile.
 .venv/installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev]"
+	$(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true
 	touch $@
 
 train: install
@@ -41,7 +43,7 @@ lint: install
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/pytest -q --numprocesses=2
+	$(BIN)/pytest -q --numprocesses=2 --dist=worksteal
 
 benchmark: install
 	$(BIN)/python scripts/benchmark.py $(ARGS)

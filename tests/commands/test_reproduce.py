@@ -94,7 +94,8 @@ def test_a_users_sweep_with_a_missing_run(cli):
     out = cli("report", *grid, "seed=0,1").out
     assert "0.3000 ± 0.1414" in out and "1 of 2" in out and "Missing: 0.01, seed" in out
     assert "different commits" in out and "Budget: smoke" in out and len(run_folders()) == 3
-    assert "| missing" in cli("report", "experiment=table1", "seed=0").out
+    out = cli("report", "experiment=table1", "seed=0").out
+    assert "| missing" in out and "Missing: seed 0 throughout" in out
     undone = ["experiment=table1", "variant=dilation,closing", "lifting=gaussian"]
     assert "the same runs" in cli("report", *undone, fails=True).err
     assert "never mixes budgets" in cli("report", "budget=smoke,laptop", fails=True).err

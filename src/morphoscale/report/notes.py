@@ -15,9 +15,7 @@ def notes(study: Study, rows: Sequence[Row]) -> Iterator[str]:
     yield f"Budget: {budget}. {len(results)} of {planned} runs; ± is one standard deviation."
     if origins := sorted({result["data"]["origin"] for result in results}):
         yield f"Data: {'; '.join(origins)}."
-    for row in rows:
-        if missing := [str(seed) for seed in row.runs if seed not in row.results]:
-            yield f"Missing: {row.name}, seed {', '.join(missing)}."
+    yield from _missing(rows)
     if len(commits := sorted({str(result["commit"]) for result in results})) > 1:
         yield f"These runs were made by different commits: {', '.join(commits)}."
     if len(precisions := sorted({result["hardware"]["precision"] for result in results})) > 1:
@@ -31,6 +29,13 @@ def notes(study: Study, rows: Sequence[Row]) -> Iterator[str]:
         if departures := _departures(rows):
             yield f"Departures from the protocol of budget=paper: {'; '.join(departures)}."
     yield from (f"Assumed: {assumption}" for assumption in study.assumptions)
+
+
+def _missing(rows: Sequence[Row]) -> list[str]:
+    seeds = [", ".join(str(seed) for seed in row.runs if seed not in row.results) for row in rows]
+    if len(rows) > 1 and seeds[0] and len(set(seeds)) == 1:
+        return [f"Missing: seed {seeds[0]} throughout."]
+    return [f"Missing: {row.name}, seed {absent}." for row, absent in zip(rows, seeds) if absent]
 
 
 def _departures(rows: Sequence[Row]) -> list[str]:
