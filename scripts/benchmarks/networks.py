@@ -47,6 +47,7 @@ def cases(device: str) -> Iterator[Case]:
                 flops=3 * _flops(exact, x.double()),
                 dtype=dtype,
                 agreement=(_inference(morph, x, dtype), partial(exact, x.double())),
+                may_flip=True,
             )
 
 

@@ -26,6 +26,8 @@ class Case:
     dtype: torch.dtype = torch.float32
     agreement: tuple[Work, Work] | None = None
     """Outputs to compare instead, where the peer computes another function by design."""
+    may_flip: bool = False
+    """Rounding can change a pooling's winner, and much of its image: judge the median image."""
 
 
 @dataclass
@@ -101,7 +103,9 @@ def compare(case: Case, machine: Machine) -> dict[str, str]:
         [case.agreement] if case.agreement else [(case.ours, p) for p in case.peers.values()]
     ):
         actual, expected = ours().float(), peer().float()
-        assert (actual - expected).norm() <= tolerance * expected.norm(), f"{case.name} disagrees"
+        parts = len(actual) if case.may_flip else 1
+        errors, sizes = (x.reshape(parts, -1).norm(dim=1) for x in (actual - expected, expected))
+        assert (errors / sizes).median() <= tolerance, f"{case.name} disagrees"
     seconds, *others = take_turns([case.ours, *case.peers.values()])
     fastest, peer_name = min(zip(others, case.peers))
     memory, peer_memory = (
