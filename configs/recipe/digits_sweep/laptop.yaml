@@ -1,4 +1,4 @@
 # @package _global_
-# Shorter than a single run, so that Fig. 2's 25 runs fit in well under an hour on two cores.
+# Shorter than a single run, because Fig. 2 takes 25.
 recipe:
   steps: 600

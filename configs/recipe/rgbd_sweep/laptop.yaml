@@ -1,5 +1,5 @@
 # @package _global_
-# Shorter than a single run, so that MorphPool's 33 runs fit in well under an hour on two cores.
+# Shorter than a single run, because MorphPool's tables take 33.
 recipe:
   steps: 800
   crop: 160
