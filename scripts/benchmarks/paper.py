@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from functools import cache
 
 import torch
-from benchmarks.timing import precisions
 
 from morphoscale.runs.build import build_network, build_recipe
 from morphoscale.runs.grid import Cell, compose_grid
+from morphoscale.runs.machine import computes_in_bfloat16
 
 _TABLES = ["morphpool-kernels", "morphpool-sampling", "morphpool-depth"]
 # The experiments, the number of training images, their side if they are not cropped, the classes.
@@ -56,9 +56,10 @@ def _step_seconds(
     timed = min(batch, max(_PIXELS_ON_CPU // side**2, 1)) if device == "cpu" else batch
     network = build_network(json.loads(model), 1, classes, per_pixel).to(device)
     x, times = torch.rand(timed, 1, side, side, device=device), []
+    is_mixed = computes_in_bfloat16(x.device.type)
     for _ in range(3):
         start = time.perf_counter()
-        with torch.autocast(x.device.type, torch.bfloat16, "bfloat16" in precisions(device)):
+        with torch.autocast(x.device.type, torch.bfloat16, is_mixed):
             output = network(x)
         output.float().square().mean().backward()
         if x.is_cuda:
