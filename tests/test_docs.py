@@ -67,6 +67,11 @@ def test_examples_run(page, cli):
     exec("\n".join(blocks(page, "python")), {"image": image, "run": min(run_folders(), default="")})
 
 
+@pytest.mark.parametrize("name", ["README.md", "docs/library.md", "docs/architecture.md"])
+def test_python_examples_are_found(name):
+    assert blocks(ROOT / name, "python")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_in_the_text_have_valid_settings(page):
     text = REPORT.sub("", page.read_text("utf-8"))
