@@ -51,18 +51,18 @@ def cases(device: str) -> Iterator[Case]:
             )
 
 
-def _forward(network: torch.nn.Module, x: Tensor, dtype: torch.dtype) -> Tensor:
+def forward_in(network: torch.nn.Module, x: Tensor, dtype: torch.dtype) -> Tensor:
     with torch.autocast(x.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
         return network(x)
 
 
 def _training(network: torch.nn.Module, x: Tensor, dtype: torch.dtype) -> Work:
     network = copy.deepcopy(network).train()
-    return with_backward(partial(_forward, network, x, dtype), *network.parameters())
+    return with_backward(partial(forward_in, network, x, dtype), *network.parameters())
 
 
 def _inference(network: torch.nn.Module, x: Tensor, dtype: torch.dtype) -> Work:
-    return torch.no_grad()(partial(_forward, copy.deepcopy(network).eval(), x, dtype))
+    return torch.no_grad()(partial(forward_in, copy.deepcopy(network).eval(), x, dtype))
 
 
 def _flops(network: torch.nn.Module, x: Tensor) -> int:

@@ -1,15 +1,15 @@
 """What `budget=paper` would cost on this machine, from a few timed steps of each network."""
 
 import json
-import time
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 import torch
+from benchmarks.networks import forward_in
+from benchmarks.timing import precisions, seconds_of, with_backward
 
 from morphoscale.runs.build import build_network, build_recipe
 from morphoscale.runs.grid import Cell, compose_grid
-from morphoscale.runs.machine import computes_in_bfloat16
 
 _TABLES = ["morphpool-kernels", "morphpool-sampling", "morphpool-depth"]
 # The experiments, the number of training images, their side if they are not cropped, the classes.
@@ -55,14 +55,7 @@ def _step_seconds(
     """Forward and backward at the default precision: the fastest of three steps."""
     timed = min(batch, max(_PIXELS_ON_CPU // side**2, 1)) if device == "cpu" else batch
     network = build_network(json.loads(model), 1, classes, per_pixel).to(device)
-    x, times = torch.rand(timed, 1, side, side, device=device), []
-    is_mixed = computes_in_bfloat16(x.device.type)
-    for _ in range(3):
-        start = time.perf_counter()
-        with torch.autocast(x.device.type, torch.bfloat16, is_mixed):
-            output = network(x)
-        output.float().square().mean().backward()
-        if x.is_cuda:
-            torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    return min(times) * batch / timed
+    x = torch.rand(timed, 1, side, side, device=device)
+    dtype = precisions(device).get("bfloat16", torch.float32)
+    step = with_backward(partial(forward_in, network, x, dtype), *network.parameters())
+    return min(seconds_of(step) for _ in range(3)) * batch / timed

@@ -68,6 +68,13 @@ def _matrix_rate(device: str, dtype: torch.dtype) -> float:
     return max(2 * len(a) ** 3 / product, 2 * x.numel() * w[0].numel() / convolution)
 
 
+def seconds_of(work: Work) -> float:
+    start = time.perf_counter()
+    if work().is_cuda:
+        torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
 def take_turns(contestants: Sequence[Work]) -> list[float]:
     """The median seconds of each."""
     times: list[list[float]] = [[] for _ in contestants]
@@ -76,10 +83,7 @@ def take_turns(contestants: Sequence[Work]) -> list[float]:
         or sum(sum(t[_WARM_UPS:]) for t in times) < _SECONDS
     ):
         for work, own in zip(contestants, times):
-            start = time.perf_counter()
-            if work().is_cuda:
-                torch.cuda.synchronize()
-            own.append(time.perf_counter() - start)
+            own.append(seconds_of(work))
     return [median(own[_WARM_UPS:]) for own in times]
 
 
