@@ -9,7 +9,6 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 from PIL import Image, PngImagePlugin
@@ -51,9 +50,9 @@ class Docs:
             paths = [f"paths.runs={self.results}", f"paths.outputs={empty}", f"paths.data={empty}"]
             cells = compose_grid([*overrides.split(), *quote_paths(paths)], "report")
             runs = [cell.run() for cell in cells]
-            for run, file in self._new_results(runs):
-                run.folder.mkdir(parents=True, exist_ok=True)
-                shutil.copy(file, run.result_file)
+            if self.new_runs:
+                for run in runs:
+                    _store(run, self.new_runs)
             self._shown |= {run.folder for run in runs}
             folder, text = write_report(cells)
             stamp = digest(run.result_file.read_bytes() for run in runs if run.result())
@@ -62,11 +61,6 @@ class Docs:
         kept = "\n".join(line for line in text.splitlines() if not line.startswith(_LEFT_OUT))
         kept = re.sub(r"(?m)^(!\[\w+\]\()", r"\1pictures/", kept)
         return re.sub(r"\n{3,}", "\n\n", kept).strip()
-
-    def _new_results(self, runs: list[Run]) -> Iterator[tuple[Run, Path]]:
-        for run in runs:
-            for file in self.new_runs.glob(f"*-{run.id}/result.json") if self.new_runs else []:
-                yield run, file
 
     def _keep(self, picture: Path, stamp: str) -> None:
         """Pixels differ between versions of Matplotlib, so a picture names the results it shows."""
@@ -80,6 +74,14 @@ class Docs:
     def _may_write(self, path: Path) -> bool:
         self.outdated.append(path)
         return not self.check
+
+
+def _store(run: Run, new_runs: Path) -> None:
+    """Reading the new result first keeps a damaged one from replacing the stored one."""
+    new = Run(run.config | {"paths": {"runs": new_runs}}, run.choices)
+    if new.result():
+        run.folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(new.result_file, run.result_file)
 
 
 def main() -> None:

@@ -102,19 +102,20 @@ def test_scores_in_the_text_come_from_the_reports():
     assert quoted and quoted <= set(re.findall(r"\d\.\d{4}", "".join(REPORT.findall(text))))
 
 
-def test_a_changed_result_is_noticed_and_redrawn(tmp_path):
+def test_a_changed_result_is_noticed_and_a_new_one_is_stored(tmp_path):
     shutil.copytree(ROOT / "docs/pictures", tmp_path / "pictures")
-    shutil.copytree(ROOT / "docs/results", tmp_path / "results")
+    for copy in ("results", "new_runs"):
+        shutil.copytree(ROOT / "docs/results", tmp_path / copy)
     page = tmp_path / "page.md"
     page.write_text("<!-- report: experiment=figure2 variant=cnn -->\n<!-- end -->")
-    for file in tmp_path.glob("results/mnist_large_scale-cnn-*/result.json"):
+    for file in tmp_path.glob("*/mnist_large_scale-cnn-*/result.json"):
         result = json.loads(file.read_text())
-        result["metrics"]["accuracy/2.000"] = 0.1234
+        result["metrics"]["accuracy/2.000"] = 0.4321 if "new_runs" in file.parts else 0.1234
         file.write_text(json.dumps(result))
     faults = subprocess.run([*PUBLISH, "--check", tmp_path], capture_output=True, text=True).stderr
     assert "page.md disagrees" in faults and "figure2.png disagrees" in faults
     assert "is in no report" in faults and "0.1234" not in page.read_text()
-    subprocess.run([*PUBLISH, tmp_path], capture_output=True)
-    assert "0.1234" in page.read_text("utf-8")
+    subprocess.run([*PUBLISH, "--store", tmp_path / "new_runs", tmp_path], capture_output=True)
+    assert "0.4321" in page.read_text("utf-8")
     picture = Path("pictures/figure2.png")
     assert (tmp_path / picture).read_bytes() != (ROOT / "docs" / picture).read_bytes()
