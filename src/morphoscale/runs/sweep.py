@@ -25,15 +25,14 @@ def status(runs: Sequence[Run], stale: Sequence[str] = ()) -> str:
         else:
             waiting.append(run)
     partial = sum(run.checkpoint.exists() and not run.result_file.exists() for run in waiting)
-    counts = (
-        f"{len(runs) - len(waiting)} finished, {partial} partial, {len(waiting) - partial} to do"
-    )
+    finished, untouched = len(runs) - len(waiting), len(waiting) - partial
+    counts = f"Runs: {finished} finished, {partial} partial, {untouched} to do"
     if not waiting:
-        return f"{len(runs)} runs: {counts}"
+        return counts
     if not (measured := [seconds for family in durations.values() for seconds in family]):
-        return f"{len(runs)} runs: {counts}; the time left is known after the first"
+        return f"{counts}; the time left is known after the first"
     left = sum(mean(durations.get(run.family, measured)) for run in waiting)
-    return f"{len(runs)} runs: {counts}; about {duration(left)} left, one at a time"
+    return f"{counts}; about {duration(left)} left, one at a time"
 
 
 def duration(seconds: float) -> str:
