@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from importlib import import_module
@@ -13,6 +14,11 @@ from fixtures import write_mnist, write_nuclei, write_rgbd
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
+
+
+def pytest_collection_finish():
+    """Scanning the libraries' objects for garbage, again and again, took 5% of the time."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
