@@ -221,6 +221,7 @@ def test_a_folder_needs_no_other_setting(cli):
         ("recipe.steps=0", "whole number"),
         ("lifting.c=-1", "positive"),
         ("seed=x", "whole number"),
+        ("seed=range(3,3)", "is empty"),
         ("seed=range(99999)", "more than 10,000 runs"),
         ("data=folder", "data.root is required"),
         ("data=folder data.root=nowhere", "not a folder"),

@@ -33,7 +33,8 @@ def on_present_data(arguments: Sequence[str], or_with_results: bool = False) -> 
 
     present, reasons = [], []
     for name in candidates:
-        cells = compose_grid([*arguments, f"data={name}"], "report")
+        limit = None if or_with_results else 1  # any cell may have a result, but all share the data
+        cells = compose_grid([*arguments, f"data={name}"], "report", limit)
         try:
             if not (or_with_results and any(cell.run().result() for cell in cells)):
                 build_source(cells[0].config).check()

@@ -49,7 +49,7 @@ def _reproduce_all(experiments: Sequence[str], arguments: Sequence[str], page: s
     for experiment in experiments:
         try:
             own = on_present_data([*arguments, f"experiment={experiment}"])
-            config = compose_grid(own, "report")[0].config
+            config = compose_grid(own, "report", limit=1)[0].config
             build_source(config).check()
         except MissingDataError as error:
             skipped[experiment] = str(error)

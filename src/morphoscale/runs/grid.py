@@ -49,8 +49,13 @@ def chosen_options(hydra: Any) -> dict[str, str]:
     return {group: option for group, option in hydra.runtime.choices.items() if option}
 
 
-def compose_grid(arguments: Sequence[str], config_name: str = "train") -> list[Cell]:
-    """Every combination of the sweeps in `arguments` and in the experiment that they name."""
+def compose_grid(
+    arguments: Sequence[str], config_name: str = "train", limit: int | None = None
+) -> list[Cell]:
+    """Every combination of the sweeps in `arguments` and in the experiment that they name.
+
+    With `limit`, only that many from the start.
+    """
     with initialize_config_module("morphoscale.configs", version_base="1.3"), _in_one_line():
         axes = _expand(arguments)
         if "experiment" in axes:
@@ -61,7 +66,7 @@ def compose_grid(arguments: Sequence[str], config_name: str = "train") -> list[C
             axes = _expand([f"{key}={value}" for key, value in params.items()]) | axes
         composed: dict[tuple[tuple[str, str], ...], Cell] = {}
         cells: list[Cell] = []
-        for values in itertools.product(*axes.values()):
+        for values in itertools.islice(itertools.product(*axes.values()), limit):
             if len(cells) == MOST_RUNS:
                 raise InputError(f"this sweep has more than {MOST_RUNS:,} runs; split it")
             overrides = dict(zip(axes, values))
@@ -89,6 +94,8 @@ def _expand(arguments: Sequence[str]) -> dict[str, list[str]]:
         if override.is_delete():
             raise InputError(f"{override.input_line}: settings cannot be removed, only changed")
         key, values = override.get_key_element(), _values(override)
+        if not values:
+            raise InputError(f"{override.input_line} is empty, so it stands for no run")
         if key.startswith("+"):
             _check_addition(override)
         if options := loader.get_group_options(override.key_or_group):
