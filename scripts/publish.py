@@ -14,6 +14,7 @@ from pathlib import Path
 from PIL import Image, PngImagePlugin
 
 from morphoscale.commands.shell import quote_paths
+from morphoscale.files import atomic
 from morphoscale.fingerprints import digest
 from morphoscale.report.writing import write_report
 from morphoscale.runs.grid import compose_grid
@@ -80,8 +81,8 @@ def _store(run: Run, new_runs: Path) -> None:
     """Reading the new result first keeps a damaged one from replacing the stored one."""
     new = Run(run.config | {"paths": {"runs": new_runs}}, run.choices)
     if new.result():
-        run.folder.mkdir(parents=True, exist_ok=True)
-        shutil.copy(new.result_file, run.result_file)
+        with atomic(run.result_file) as partial:
+            shutil.copy(new.result_file, partial)
 
 
 def main() -> None:
