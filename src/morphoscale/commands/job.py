@@ -15,9 +15,9 @@ from morphoscale.commands.shell import silence_libraries
 from morphoscale.files import write_text
 from morphoscale.runs import machine
 from morphoscale.runs.allocator import tune_allocator
+from morphoscale.runs.completion import complete
 from morphoscale.runs.faults import explain
 from morphoscale.runs.grid import chosen_options
-from morphoscale.runs.job import complete
 from morphoscale.runs.run import Run
 from morphoscale.runs.sweep import status
 

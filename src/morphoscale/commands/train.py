@@ -23,7 +23,7 @@ def train(arguments: Sequence[str]) -> bool:
     is_sweep = len(cells) > 1 or cells[0].is_multirun
     runs = list({run.id: run for run in map(Cell.run, cells)}.values())
     from morphoscale.commands.job import job
-    from morphoscale.runs.build import check_run
+    from morphoscale.runs.checks import check_run
 
     for run in {run.family: run for run in runs}.values():
         if check_run(run) > 1 and is_sweep:

@@ -9,7 +9,7 @@ from morphoscale.files import write_text
 from morphoscale.report.results import Row
 from morphoscale.report.study import Study
 from morphoscale.report.tables import Table
-from morphoscale.runs.mirror import load_wandb, mirror_finished, wandb_run
+from morphoscale.runs.tracking import load_wandb, mirror_finished, wandb_run
 
 
 def upload(

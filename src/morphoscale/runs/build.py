@@ -1,17 +1,14 @@
 """Building a run's parts from its config."""
 
 import inspect
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-import torch
-from hydra.errors import InstantiationException
 from hydra.utils import get_object, instantiate
 
 from morphoscale.datasets import Description, Source
 from morphoscale.errors import InputError, MissingDataError
 from morphoscale.models import DenseNetwork, Network, Predictor
+from morphoscale.runs.faults import settings_of
 from morphoscale.runs.run import Run
 
 
@@ -45,25 +42,6 @@ def build_network(model: dict[str, Any], channels: int, classes: int, per_pixel:
     return network
 
 
-def check_run(run: Run) -> int:
-    """Raise for whatever would stop a run after it had started; return its number of devices."""
-    from morphoscale.runs.machine import build_trainer
-
-    config, source = run.config, build_source(run.config)
-    network = build_network(config["model"], 1, 2, not source.is_classification())
-    pooling, unpooling = (run.choices.get(slot) for slot in ("pooling", "unpooling"))
-    if pooling == "strided" and unpooling != "bilinear":
-        raise InputError("pooling=strided has no winners to put back; choose unpooling=bilinear")
-    recipe = build_recipe(config)
-    with settings_of("model"), torch.no_grad():
-        network.eval()(torch.zeros(1, 1, 8, 8))
-    with settings_of("recipe"):
-        recipe.schedule(recipe.optimizer(network.parameters()), 10)
-    devices = build_trainer(config).world_size
-    source.require()
-    return devices
-
-
 def build_recipe(config: dict[str, Any]) -> Any:
     from morphoscale.training import Recipe
 
@@ -81,15 +59,3 @@ def finished_result(run: Run) -> dict[str, Any] | None:
     except MissingDataError:
         return result
     return result if result["data"]["fingerprint"] == source.fingerprint() else None
-
-
-@contextmanager
-def settings_of(section: str) -> Iterator[None]:
-    """Blame a constructor's complaint on the settings."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (InstantiationException, ImportError, TypeError, ValueError) as error:
-        cause = error.__cause__ if isinstance(error, InstantiationException) else None
-        raise InputError(f"{section}: {str(cause or error).splitlines()[0]}") from error

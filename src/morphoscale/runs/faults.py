@@ -1,6 +1,10 @@
 """Saying in one line why something failed."""
 
 import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from hydra.errors import InstantiationException
 
 from morphoscale.errors import DivergedError, InputError
 
@@ -25,3 +29,15 @@ def explain(error: BaseException) -> str | None:
             return f"the disk is full ({error.strerror}); free some space and run the command again"
         return text
     return None
+
+
+@contextmanager
+def settings_of(section: str) -> Iterator[None]:
+    """Blame a constructor's complaint on the settings."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (InstantiationException, ImportError, TypeError, ValueError) as error:
+        cause = error.__cause__ if isinstance(error, InstantiationException) else None
+        raise InputError(f"{section}: {str(cause or error).splitlines()[0]}") from error

@@ -16,7 +16,7 @@ from pytorch_lightning.plugins.environments import LightningEnvironment, TorchEl
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from morphoscale.errors import InputError
-from morphoscale.runs.build import settings_of
+from morphoscale.runs.faults import settings_of
 
 # Lightning's other arguments would break the step count, resuming or the scores, or do nothing.
 _TRAINER_SETTINGS = (

@@ -19,10 +19,10 @@ from morphoscale.runs import machine
 from morphoscale.runs.build import build_predictor, build_recipe, build_source
 from morphoscale.runs.checkpoints import CHECKPOINT_FORMAT, KEY, read_checkpoint
 from morphoscale.runs.examples import save_data_sheet, save_examples
-from morphoscale.runs.mirror import mirror_finished, mirroring
 from morphoscale.runs.provenance import provenance
 from morphoscale.runs.run import Run
 from morphoscale.runs.saving import CheckpointFiles, Rows, Saving, write_curves
+from morphoscale.runs.tracking import mirror_finished, mirroring
 from morphoscale.training import DataModule, task_for
 from morphoscale.training.callbacks import Curves, Progress
 
