@@ -5,17 +5,29 @@ defaults:
 run: ???
 input: ???
 output: ???
+format: png
 overlays: false
-white: null # the pixel value that stands for 1, where the training files do not tell
+probabilities: false
+white: null
 tile: 768
 device: auto
+threads: auto
 
 hydra:
   help:
     template: |
-      Apply a trained run to an image, or to all the images in a folder.
+      Apply a trained run to an image, or to all the images in a folder. Run it again to continue.
       A segmenter writes <stem>.png of class indices; a classifier writes predictions.csv.
 
       Examples:
         morphoscale-predict run=outputs/runs/NAME input=photo.tif output=predictions
         morphoscale-predict run=outputs/runs/NAME input=new_images output=predictions overlays=true
+
+      Settings:
+        format=png           or tiff, which keeps the input's pixel size
+        overlays=false       also draw the labels on the image, in overlays/
+        probabilities=false  also write a float TIFF with a channel for each class, in probabilities/
+        white=null           for absolute intensities: the value that stands for 1, if files do not tell
+        tile=768             larger images are predicted in tiles of this side, with the same result
+        device=auto          or cpu, or cuda
+        threads=auto         or their number

@@ -57,9 +57,9 @@ def cells(index, classes=2):
     return (20 + 200 * (mask > 0) + rng.integers(0, 30, mask.shape)).astype(np.uint8), mask
 
 
-def write_cells(root, count=8, classes=2, save_image=None, save_mask=None):
+def write_cells(root, count=8, classes=2, save_image=None, save_mask=None, first=0):
     for index in range(count):
-        parts = zip(("images", "masks"), cells(index, classes), (save_image, save_mask))
+        parts = zip(("images", "masks"), cells(first + index, classes), (save_image, save_mask))
         for folder, pixels, writer in parts:
             (root / folder).mkdir(parents=True, exist_ok=True)
             (writer or save)(root / folder / f"{index}.png", pixels)
@@ -67,8 +67,8 @@ def write_cells(root, count=8, classes=2, save_image=None, save_mask=None):
 
 
 def write_nuclei(root):
-    for split in ("train", "test"):
-        write_cells(root / split, 6)
+    for split, first in [("train", 0), ("test", 6)]:
+        write_cells(root / split, 6, first=first)
     rows = (f"{name},{diameter}" for name, diameter in enumerate([7, 9, 11, 14.9, 15, 40]))
     (root / "index.csv").write_text("\n".join(["name,median_diameter_px", *rows]))
 
@@ -76,7 +76,7 @@ def write_nuclei(root):
 def write_classes(root, names=("round", "=square")):
     for shade, name in enumerate(names):
         for index in range(5):
-            save(root / name / f"{index}.png", cells(index)[0] // (1 + shade))
+            save(root / name / f"{index}.png", cells(index + 5 * shade)[0] // (1 + shade))
     return root
 
 

@@ -2,23 +2,36 @@
 
 import csv
 import os
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
+def atomic(path: Path, is_durable: bool = True) -> Iterator[Path]:
     """Yield a temporary path beside `path`, and move it there once it is on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    partial = path.with_name(f".partial-{os.getpid()}-{_short_name(path)}")
     try:
         yield partial
-        with partial.open("rb+") as written:
-            os.fsync(written.fileno())
+        if is_durable:
+            with partial.open("rb+") as written:
+                os.fsync(written.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _short_name(path: Path) -> str:
+    """The name itself may be as long as the file system allows already."""
+    return f"{zlib.crc32(os.fsencode(path.name)):08x}{path.suffix}"
+
+
+def remove_partials(folder: Path, of: Path | None = None) -> None:
+    """Those that a killed process left in a folder, of one file or of any."""
+    for leftover in folder.glob(f".partial-[0-9]*-{_short_name(of) if of else '*'}"):
+        leftover.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -27,15 +40,19 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    write_cells(path, ([as_cell(value) for value in row] for row in rows))
+
+
+def as_cell(value: object) -> object:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    is_formula = isinstance(value, str) and value.startswith(tuple("=+-@\t\r"))
+    return f"'{value}" if is_formula else value
+
+
+def write_cells(path: Path, rows: Iterable[Sequence[object]], encoding: str = "utf-8") -> None:
+    """A CSV file of cells just as they are."""
     with (
         atomic(path) as partial,
-        partial.open("w", encoding="utf-8", errors="replace", newline="") as file,
+        partial.open("w", encoding=encoding, errors="replace", newline="") as file,
     ):
-        csv.writer(file, lineterminator="\n").writerows(
-            [
-                f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
-                for cell in row
-            ]
-            for row in rows
-        )
+        csv.writer(file, lineterminator="\n").writerows(rows)

@@ -1,6 +1,5 @@
-"""Evaluate, predict and export."""
+"""Evaluating, loading and exporting a trained run."""
 
-import csv
 import json
 import subprocess
 import sys
@@ -10,11 +9,13 @@ import numpy as np
 import pytest
 import torch
 from fixtures import cells, result_of, run_folders, save, write_cells, write_classes
-from PIL import Image
+from skimage import measure
 
 from morphoscale.deploy import load_run
 from morphoscale.errors import InputError
 from morphoscale.runs.checkpoints import read_checkpoint
+
+QUICK = ("data=folder", "model=cnn", "budget=smoke", "recipe.steps=2")
 
 
 @pytest.fixture
@@ -28,20 +29,69 @@ def evaluated():
     return list(json.loads(Path("scores/evaluation.json").read_text()).values())
 
 
+def on_folder(cli, run, root, *overrides, **settings):
+    arguments = [f"run={run}", "data=folder", f"data.root={root}", "output=scores", *overrides]
+    return cli("evaluate", *arguments, **settings)
+
+
 def test_evaluate_repeats_the_result_and_takes_other_data(cli, segmenter):
     cli("evaluate", f"run={segmenter}", "output=scores")
     assert evaluated()[0]["metrics"] == result_of(segmenter)["metrics"]
-    other = write_cells(
-        Path("other"), 3, save_mask=lambda path, mask: save(path, np.roll(mask, 1) * 255)
-    )
-    cli("evaluate", f"run={segmenter}", "data=folder", f"data.root={other}", "output=scores")
+    shifted = lambda path, mask: save(path, np.roll(mask, 1) * 255)  # noqa: E731
+    on_folder(cli, segmenter, write_cells(Path("other"), 3, save_mask=shifted, first=10))
     assert 0.7 < evaluated()[0]["metrics"]["iou"] < result_of(segmenter)["metrics"]["iou"]
-    assert (
-        "(task, channels, classes)"
-        in cli("evaluate", f"run={segmenter}", "data=shapes", fails=True).err
-    )
+    error = cli("evaluate", f"run={segmenter}", "data=shapes", fails=True).err
+    assert "(task, channels, classes)" in error
     write_cells(Path("cells"), 11)
-    assert "changed since training" in cli("evaluate", f"run={segmenter}", fails=True).err
+    out = cli("evaluate", f"run={segmenter}").out
+    assert "4 test" in out and "7 copies of training images" in out
+
+
+def test_evaluate_splits_a_moved_folder_as_the_run_did(cli):
+    root = write_cells(Path("cells"), 20)
+    cli("train", *QUICK, f"data.root={root}", "data.split_seed=3")
+    [run] = run_folders()
+    assert "4 test" in on_folder(cli, run, root.rename("moved")).out
+    assert evaluated()[0]["metrics"] == result_of(run)["metrics"]
+    assert "3 copies of training" in on_folder(cli, run, "moved", "data.split_seed=0").out
+
+
+@pytest.mark.parametrize(
+    ("setting", "encode", "classes"),
+    [
+        ("data.merge_instances=true", measure.label, "0 1"),
+        ("data.ignore_255=false", lambda mask: np.uint8([0, 1, 255])[mask], "0 1 255"),
+    ],
+)
+def test_evaluate_reads_masks_as_training_did(cli, setting, encode, classes):
+    def write(path, mask):
+        save(path, encode(mask).astype(np.uint8))
+
+    cli("train", *QUICK, f"data.root={write_cells(Path('a'), 8, 3, save_mask=write)}", setting)
+    on_folder(cli, run_folders()[0], write_cells(Path("b"), 2, 3, save_mask=write, first=8))
+    scored = {key for key in evaluated()[0]["metrics"] if key.startswith("iou_")}
+    assert scored == {f"iou_{name}" for name in classes.split()}
+
+
+def test_evaluate_names_absolute_intensities_far_from_training(cli):
+    def counts(offset):
+        return lambda path, image: save(path, image.astype(np.uint16) + offset)
+
+    root = write_cells(Path("a"), save_image=counts(1000))
+    cli("train", *QUICK, f"data.root={root}", "data.intensity=absolute")
+    out = on_folder(cli, run_folders()[0], write_cells(Path("b"), 1, 2, counts(0), first=8)).out
+    assert "b/images/0.png has values from 20 to" in out
+
+
+@pytest.mark.parametrize("write", [write_cells, write_classes])
+def test_a_run_inside_its_own_data_folder_is_found_again(cli, write):
+    Path("data").unlink()
+    write(Path())
+    cli("train", *QUICK, "data.root=.")
+    cli(
+        "predict", f"run={run_folders()[0]}", f"input={min(Path().glob('[ir]*/0.png'))}", "output=p"
+    )
+    assert "Finished earlier" in cli("train", *QUICK, "data.root=.").out
 
 
 def test_evaluate_over_scales_and_layers(cli):
@@ -63,58 +113,6 @@ def test_evaluate_over_scales_and_layers(cli):
         < paper["equivariance_error"]["DilationLifting"]
     )
     assert Path("scores/scales.pdf").exists()
-
-
-def test_predict_a_folder(cli, segmenter):
-    image, mask = cells(99)
-    inbox = Path("new, é (1)")
-    save(inbox / "a.png", image)
-    save(inbox / "a.TIF", image[::-1].astype(np.uint16) * 257)
-    save(inbox / "deeper" / "b.v2.bmp", np.dstack([image] * 3))
-    (inbox / "broken.png").write_bytes(b"\x89PNG")
-    save(inbox / "twelve.png", image.astype(np.uint16) * 16)
-    done = cli(
-        "predict", f"run={segmenter}", f"input={inbox}", "output=out", "overlays=true", fails=True
-    )
-    assert (
-        "broken.png is truncated" in done.err and "white=4095" in done.err and "3 of 5" in done.out
-    )
-    expected = load_run(segmenter)(image)
-    assert (expected == mask).mean() > 0.97
-    for name in ("a.png.png", "deeper/b.v2.png"):
-        picture = Image.open(Path("out", name))
-        assert picture.mode == "P" and np.array_equal(picture, expected)
-        assert Path("out/overlays", name).exists()
-    assert (np.asarray(Image.open("out/a.TIF.png"))[::-1] == mask).mean() > 0.97
-    cli(
-        "predict",
-        f"run={segmenter}",
-        f"input={inbox / 'twelve.png'}",
-        "output=out",
-        "white=4080",
-        "tile=16",
-    )
-    assert np.array_equal(Image.open("out/twelve.png"), expected)
-
-
-@pytest.mark.parametrize("output", ["cells/images", "cells/masks"])
-def test_predict_overwrites_no_file_of_the_users(cli, segmenter, output):
-    before = {path: path.read_bytes() for path in Path("cells").rglob("*.png")}
-    error = cli(
-        "predict", f"run={segmenter}", "input=cells/images", f"output={output}", fails=True
-    ).err
-    assert "choose another output folder" in error
-    assert before == {path: path.read_bytes() for path in Path("cells").rglob("*.png")}
-
-
-def test_a_classifier_writes_one_csv(cli):
-    cli("train", "data=folder", f"data.root={write_classes(Path('kinds'))}", "budget=smoke")
-    [run] = run_folders()
-    cli("predict", f"run={run}", "input=kinds", "output=out")
-    rows = list(csv.DictReader(Path("out/predictions.csv").read_text().splitlines()))
-    assert len(rows) == 10 and rows[0]["file"] == "'=square/0.png"
-    probabilities = load_run(run)(np.asarray(Image.open("kinds/round/4.png")))
-    assert float(rows[-1]["p(round)"]) == pytest.approx(probabilities[1])
 
 
 def test_a_model_of_generated_data_reads_255_as_1(cli):

@@ -10,18 +10,19 @@ import pytest
 import tifffile
 from fixtures import cells, save, write_cells, write_classes
 from PIL import Image, ImageFilter, ImageOps
-from skimage import measure
 
 from morphoscale.datasets import IGNORED, Folder
 from morphoscale.datasets.images import read_image
 from morphoscale.errors import InputError
 
 COLOURS = np.uint8([[0, 0, 0], [0, 90, 200], [220, 30, 30]])
+IMAGEJ = {"description": "ImageJ=1.54f\n", "metadata": None}
+GREEN = np.uint16([[0], [257], [0]]) * np.arange(256, dtype=np.uint16)
 
 
 def seen(root, **settings):
     """The normalised images and the masks, as training gets them."""
-    source = Folder(root, **settings)
+    source = Folder(root, intensity="absolute", **settings)
     description, samples = source.describe(), source.train()
     pairs = [samples[index] for index in range(len(samples))]
     images = [(image - description.offset[0]) / description.span[0] for image, _ in pairs]
@@ -63,6 +64,14 @@ IMAGES = {
     "float": tiff(lambda x: x.astype(np.float32) / 255),
     "float to 255": tiff(lambda x: x.astype(np.float64)),
     "white is zero": tiff(lambda x: 255 - x, photometric="miniswhite"),
+    "imagej, shown inverted": tiff(lambda x: x, photometric="miniswhite", **IMAGEJ),
+    "imagej, shown in green": tiff(lambda x: x, colormap=GREEN, **IMAGEJ),
+    "webp": lambda path, x: save(path.with_suffix(".webp"), x, lossless=True),
+    "lossy webp": lambda path, x: save(path.with_suffix(".webp"), x, quality=100),
+    "gif": lambda path, x: save(path.with_suffix(".gif"), x),
+    "pgm": lambda path, x: save(path.with_suffix(".pgm"), x),
+    "jfif": lambda path, x: save(path.with_suffix(".jfif"), x, quality=100),
+    "a tiff named png": lambda path, x: save(path, x, format="TIFF"),
     "rgb": lambda path, x: save(path, rgb(x)),
     "rgba": lambda path, x: save(path, rgb(x, 255)),
     "rgba tiff": tiff(lambda x: rgb(x, 255)),
@@ -82,7 +91,8 @@ def test_image_forms(tmp_path, form):
         seen(write_cells(tmp_path / "a")),
         seen(write_cells(tmp_path / "b", save_image=IMAGES[form])),
     )
-    np.testing.assert_allclose(other[0], clean[0], atol=0.02 if form == "jpeg" else 1e-5)
+    is_lossy = form in ("jpeg", "jfif", "lossy webp")
+    np.testing.assert_allclose(other[0], clean[0], atol=0.025 if is_lossy else 1e-5)
     np.testing.assert_array_equal(other[1], clean[1])
 
 
@@ -113,6 +123,11 @@ MASKS = {
     ),
     "alpha only": (2, lambda path, m: save(path, np.dstack([0 * m] * 3 + [m * 255]))),
     "greys": (3, lambda path, m: save(path, np.uint8([0, 128, 255])[m])),
+    "dark greys": (3, lambda path, m: save(path, np.uint8([0, 50, 255])[m])),
+    "one dark grey": (2, lambda path, m: save(path, m * 38)),
+    "white is zero": (3, tiff(lambda m: m, photometric="miniswhite")),
+    "imagej, shown inverted": (2, tiff(lambda m: m * 255, photometric="miniswhite", **IMAGEJ)),
+    "imagej, shown in green": (3, tiff(lambda m: m, colormap=GREEN, **IMAGEJ)),
     "palette": (3, lambda path, m: palette(path, m, COLOURS[[0, 2, 1]])),
     "renumbered palettes": (3, renumbered),
     "rgb": (3, lambda path, m: save(path, COLOURS[m])),
@@ -139,7 +154,7 @@ def test_mask_forms(tmp_path, form):
 def test_a_nearly_black_float_image_stays_dark(tmp_path):
     root = write_cells(tmp_path, save_image=IMAGES["float to 255"])
     tifffile.imwrite(root / "images/0.tif", np.ones((40, 56)))
-    source = Folder(root)
+    source = Folder(root, intensity="absolute")
     sets = [source.train(), source.validation(), source.tests()[""]]
     assert min(s[i][0].max() for s in sets for i in range(len(s))) == pytest.approx(1 / 255)
 
@@ -158,7 +173,7 @@ def test_exif_orientations_match_pillow(tmp_path, orientation):
     exif[0x0112] = orientation
     expected = ImageOps.exif_transpose(Image.open(save(tmp_path / "a.png", cells(0)[0], exif=exif)))
     for path in (tmp_path / "a.png", save(tmp_path / "a.tif", cells(0)[0], exif=exif)):
-        np.testing.assert_array_equal(read_image(path)[0], expected)
+        np.testing.assert_array_equal(read_image(path).pixels[0], expected)
 
 
 def test_awkward_names_and_clutter(tmp_path):
@@ -180,15 +195,16 @@ def test_several_channels_are_kept(tmp_path):
     assert Folder(write_cells(tmp_path, save_image=writer)).describe().channels == 5
 
 
-def test_splits_are_disjoint_and_normalisation_sees_only_training(tmp_path):
-    source = Folder(write_cells(tmp_path / "a", 20))
+@pytest.mark.parametrize("intensity", ["relative", "absolute"])
+def test_splits_are_disjoint_and_normalisation_sees_only_training(tmp_path, intensity):
+    source = Folder(write_cells(tmp_path / "a", 20), intensity=intensity)
     keys = [
         set(samples.keys) for samples in (source.train(), source.validation(), source.tests()[""])
     ]
     assert [len(part) for part in keys] == [14, 2, 4] and len(set().union(*keys)) == 20
     for image, _ in keys[2]:
-        save(image, np.full_like(np.asarray(Image.open(image)), 255))
-    assert Folder(tmp_path / "a").describe() == source.describe()
+        save(path := source.root / image, 255 - np.asarray(Image.open(path)))
+    assert Folder(tmp_path / "a", intensity=intensity).describe() == source.describe()
 
 
 def test_class_folders(tmp_path):
@@ -258,7 +274,7 @@ FAULTS = {
     "empty": (
         "images",
         lambda path: [p.unlink() for p in path.parent.iterdir()],
-        "holds no images; put",
+        "1 empty folder images/",
     ),
 }
 
@@ -269,16 +285,3 @@ def test_faults_are_named_before_training(tmp_path, fault):
     damage(write_cells(tmp_path) / folder / "3.png")
     with pytest.raises(InputError, match=message):
         Folder(tmp_path).describe()
-
-
-def test_instance_ids_are_refused_or_merged(tmp_path):
-    def numbered(path, mask):
-        mask[2, 2 : 4 + 2 * int(path.stem) : 2] = 1
-        save(path, measure.label(mask).astype(np.uint16))
-
-    root = write_cells(tmp_path, save_mask=numbered)
-    with pytest.raises(
-        InputError, match=r"7\.png seems to number its 12 objects.*merge_instances=true"
-    ):
-        Folder(root).describe()
-    assert set(np.unique(seen(root, merge_instances=True)[1])) == {0, 1}

@@ -2,13 +2,19 @@ import numpy as np
 import pytest
 
 from morphoscale.datasets import IGNORED, Samples, Shapes
+from morphoscale.models.exposure import Exposure
 from morphoscale.training import Recipe
-from morphoscale.training.data import Stream
+from morphoscale.training.cache import SampleCache
+from morphoscale.training.stream import Stream
+
+
+def stream_of(samples, recipe, seed):
+    return Stream(SampleCache(samples), recipe, seed)
 
 
 def test_each_epoch_is_a_new_permutation():
     samples = Samples(lambda index: (np.zeros((1, 2, 2)), np.array(index)), range(9))
-    stream = Stream(samples, Recipe(None, 1, 1), seed=0)
+    stream = stream_of(samples, Recipe(None, 1, 1), seed=0)
     first, second = ([int(stream[9 * epoch + i][1]) for i in range(9)] for epoch in range(2))
     assert sorted(first) == sorted(second) == list(range(9))
     assert first != second
@@ -16,7 +22,7 @@ def test_each_epoch_is_a_new_permutation():
 
 @pytest.mark.parametrize("crop", [64, 300, None])
 def test_augmentation_keeps_image_and_mask_together(crop):
-    stream = Stream(
+    stream = stream_of(
         Shapes().train(), Recipe(None, 1, 1, crop=crop, flip=True, scale_jitter=1), seed=0
     )
     for position in range(8):
@@ -29,7 +35,7 @@ def test_augmentation_keeps_image_and_mask_together(crop):
 def test_central_crops_vary_by_batch_and_never_rescale():
     image = np.random.default_rng(0).random((1, 64, 64))
     recipe = Recipe(None, batch_size=2, steps=1, centre_crop=[16, 48])
-    stream = Stream(Samples(lambda _: (image, np.array(0)), [0]), recipe, 0)
+    stream = stream_of(Samples(lambda _: (image, np.array(0)), [0]), recipe, 0)
     sides = [stream[position][0].shape[1] for position in range(60)]
     assert sides[::2] == sides[1::2] and min(sides) >= 16 and 40 <= max(sides) <= 48
     margin = (64 - sides[0]) // 2
@@ -38,8 +44,26 @@ def test_central_crops_vary_by_batch_and_never_rescale():
 
 def test_jitter_spans_its_octaves():
     dot = np.pad(np.ones((1, 16, 16), np.float32), [(0, 0), (24, 24), (24, 24)])
-    stream = Stream(
+    stream = stream_of(
         Samples(lambda _: (dot, np.array(0)), [0]), Recipe(None, 1, 1, scale_jitter=1), 0
     )
     factors = [np.sqrt(stream[position][0].sum()) / 16 for position in range(100)]
     assert 0.48 < min(factors) < 0.6 and 1.8 < max(factors) < 2.05
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.int8, np.uint16, bool])
+def test_padding_is_ignored_whatever_the_masks_type(dtype):
+    sample = np.ones((1, 4, 4)), np.ones((4, 4), dtype)
+    _, mask = stream_of(Samples(lambda _: sample, [0]), Recipe(None, 1, 1, crop=8), 0)[0]
+    assert sorted(mask.ravel()) == [1] * 16 + [IGNORED] * 48
+
+
+def test_a_large_file_is_decoded_once_for_all_its_crops(tmp_path):
+    image, reads = np.random.default_rng(0).random((1, 900, 900)), []
+    samples = Samples(lambda key: reads.append(key) or (image, np.uint8(image[0] > 0.5)), [0])
+    recipe = Recipe(None, 1, 1, crop=32, flip=True)
+    mapped = Stream(SampleCache(samples, folder=tmp_path), recipe, 0, Exposure())
+    crops = [mapped[position] for position in range(5)]
+    assert reads == [0]
+    plain = Stream(SampleCache(samples), recipe, 0, Exposure())
+    np.testing.assert_equal(crops, [plain[position] for position in range(5)])

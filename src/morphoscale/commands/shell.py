@@ -12,7 +12,7 @@ import hydra
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from morphoscale.errors import InputError
-from morphoscale.folders import has_masks
+from morphoscale.layout import has_masks
 from morphoscale.runs.faults import explain
 from morphoscale.runs.grid import Cell, compose_grid
 

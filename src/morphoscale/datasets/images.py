@@ -1,53 +1,117 @@
-"""Reading image files as people save them."""
+"""Images as a viewer shows them, and what is white in them."""
 
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-import imagecodecs
 import numpy as np
-import tifffile
-from PIL import ExifTags, Image
 
+from morphoscale.datasets.decoding import (
+    LOWEST_MEASUREMENT,
+    Decoded,
+    Resolution,
+    decode,
+    is_no_data,
+)
 from morphoscale.errors import InputError
 
-MOST_PIXELS = 160_000_000
 _WHITES = (1, 255, 4095, 65535)
+_USUAL_FILL = -9999
+_FAR_BEYOND = 8
 
 
-class Decoded(NamedTuple):
+class Picture(NamedTuple):
     pixels: np.ndarray
-    """(C,H,W) as stored, turned upright; palette images in their colours."""
-    indices: np.ndarray | None = None
-    """(H,W), for a palette image."""
-    has_alpha: bool = False
-    lossy: bool = False
+    """(C,H,W) in the file's own type, or as float32 with NaN where there is no data."""
+    kind: str
+    """The file's type: "uint8", "uint16", or "float" for any other."""
+    name: str
+    """For messages."""
+    is_colour: bool = False
+    resolution: Resolution | None = None
+
+    @property
+    def missing(self) -> np.ndarray | None:
+        """(H,W): where there is no data, if anywhere."""
+        has_gaps = self.pixels.dtype.kind == "f" and np.isnan(self.pixels.min())
+        return np.isnan(self.pixels).any(0) if has_gaps else None
+
+    @property
+    def brightest(self) -> float:
+        return float(np.nan_to_num(np.fmax.reduce(self.pixels, axis=None)))
 
 
-def read_image(path: Path) -> np.ndarray:
-    """(C,H,W) in the file's own type, with no alpha, and grey saved as RGB as one channel."""
-    decoded = decode(path)
-    return tidy(decoded.pixels, decoded.has_alpha, str(path))
+def read_image(path: Path) -> Picture:
+    return as_picture(decode(path), str(path))
 
 
-def tidy(pixels: np.ndarray, has_alpha: bool, name: str) -> np.ndarray:
+def as_picture(decoded: Decoded, name: str) -> Picture:
+    """With no alpha, with 0 as black, and with grey that was saved as RGB as one channel."""
+    pixels = decoded.pixels
     if pixels.dtype == bool:
-        pixels = pixels.astype(np.uint8) * np.uint8(255)
-    if not np.isfinite([pixels.min(), pixels.max()]).all():
-        raise InputError(f"{name} has NaN or infinite pixels; replace them with numbers")
-    if has_alpha:
-        pixels, alpha = pixels[:-1], pixels[-1]
-        if alpha.min() != alpha.max():  # shown on black
-            pixels = (pixels * (alpha / np.float32(alpha.max()))).astype(pixels.dtype)
-    if len(pixels) == 3 and all(np.array_equal(pixels[0], other) for other in pixels[1:]):
-        return pixels[:1]
+        pixels = (pixels != bool(decoded.black)) * np.uint8(255)
+    elif decoded.black:
+        pixels = np.concatenate([decoded.black - pixels[:1], pixels[1:]])
+    kind = pixels.dtype.name if pixels.dtype.name in ("uint8", "uint16") else "float"
+    if decoded.has_alpha:
+        pixels = _flattened(pixels[:-1], pixels[-1])
+    if len(pixels) == 3 and _is_grey(pixels, decoded.is_lossy):
+        pixels = pixels[1:2]
+    pixels = _with_gaps(pixels, decoded.no_data, name)
+    return Picture(pixels, kind, name, decoded.is_colour, decoded.resolution)
+
+
+def _is_grey(rgb: np.ndarray, is_lossy: bool) -> bool:
+    if is_lossy and rgb.dtype == np.uint8:  # compression tints a little
+        return bool((rgb.max(0) - rgb.min(0)).max() <= 2)
+    return all(np.array_equal(rgb[0], other) for other in rgb[1:])
+
+
+def _flattened(colours: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    """On black, or on white if it is a drawing whose black strokes would vanish."""
+    if alpha.min() == alpha.max():
+        return colours
+    white = np.iinfo(colours.dtype).max if colours.dtype.kind == "u" else alpha.max()
+    opacity = alpha / np.float32(alpha.max())
+    opaque = opacity > 0.5
+    black_share = (colours.max(0)[opaque] <= white / 16).mean()
+    is_drawing = black_share == 1 or (black_share > 0.1 and opaque.mean() < 0.5)
+    return (colours * opacity + is_drawing * white * (1 - opacity)).astype(colours.dtype)
+
+
+def _with_gaps(pixels: np.ndarray, no_data: float | None, name: str) -> np.ndarray:
+    if no_data is None and pixels.dtype.kind != "u":
+        lowest = float(pixels.min())
+        is_fill = lowest == _USUAL_FILL or -np.inf < lowest < LOWEST_MEASUREMENT
+        no_data = lowest if is_fill else None
+    measured = pixels
+    if no_data is not None:
+        gaps = is_no_data(pixels, no_data)
+        if pixels.dtype.kind == "u":  # a pure colour has the tagged 0 or 255 in some channels
+            gaps &= gaps.all(0)
+        if gaps.any():
+            measured = np.where(gaps, 0, pixels)
+            pixels = measured.astype(np.float32)
+            pixels[gaps] = np.nan
+    if not np.isfinite([measured.min(), measured.max()]).all():
+        raise InputError(
+            f"{name} has NaN or infinite pixels; replace them with numbers, or with −9999 where "
+            "there is no data"
+        )
     return pixels
 
 
-def number_type(pixels: np.ndarray) -> str:
-    return pixels.dtype.name if pixels.dtype.name in ("uint8", "uint16") else "float"
+def match_channels(pixels: np.ndarray, channels: int, name: str) -> np.ndarray:
+    check_channels(len(pixels), channels, name)
+    return np.broadcast_to(pixels, (channels, *pixels.shape[1:]))
+
+
+def check_channels(found: int, channels: int, name: str) -> None:
+    if found != channels and (found, channels) != (1, 3):
+        raise InputError(
+            f"{name} has {found} channels where the training images have {channels}; "
+            "save it as those were saved"
+        )
 
 
 def nearest_white(kind: str, brightest: float) -> float:
@@ -57,114 +121,33 @@ def nearest_white(kind: str, brightest: float) -> float:
     return float(whites[0]) if whites else brightest
 
 
-def white_of(kind: str, brightest: float, known: Mapping[str, float], name: str) -> float:
-    """The value that stands for 1: as in the training files of this type, if there were any."""
+def calibrated(
+    picture: Picture, known: Mapping[str, float], white: float | None = None
+) -> tuple[np.ndarray, float]:
+    """The pixels, and the value that stands for 1: as in the training files of this type, if any.
+
+    A lone pixel far above that takes the value of a neighbour.
+    """
+    pixels, kind = picture.pixels, picture.kind
     if kind == "uint8":
-        return 255.0
+        return pixels, white or 255.0
+    expected = white or known.get(kind)
+    if expected and picture.brightest <= _FAR_BEYOND * expected:
+        return pixels, expected
+    without_spikes = np.minimum(pixels, np.roll(pixels, (2, 3), (1, 2)))
+    white = white or _white_of(picture._replace(pixels=without_spikes), known)
+    return np.where(pixels > _FAR_BEYOND * white, without_spikes, pixels), white
+
+
+def _white_of(picture: Picture, known: Mapping[str, float]) -> float:
+    kind, brightest = picture.kind, picture.brightest
     # A range many times the known one is another kind of file, not a brighter picture.
-    if kind in known and brightest <= 8 * known[kind]:
+    if kind in known and brightest <= _FAR_BEYOND * known[kind]:
         return known[kind]
     own = nearest_white(kind, brightest)
     if own == (65535 if kind == "uint16" else 1) or not brightest:
         return own
     raise InputError(
-        f"{name} holds values up to {brightest:g}, and the training files do not tell what is "
-        f"white among those; save it as they were saved, or predict with white={own:g}"
+        f"{picture.name} holds values up to {brightest:g}, and the training files do not tell what "
+        f"is white among those; save it as they were saved, or predict with white={own:g}"
     )
-
-
-def match_channels(pixels: np.ndarray, channels: int, name: str) -> np.ndarray:
-    if len(pixels) == 1 and channels == 3:
-        return np.broadcast_to(pixels, (3, *pixels.shape[1:]))
-    if len(pixels) != channels:
-        raise InputError(
-            f"{name} has {len(pixels)} channels where the training images have {channels}; "
-            "save it as those were saved"
-        )
-    return pixels
-
-
-def decode(path: Path) -> Decoded:
-    with _reading(path):
-        is_tiff = path.suffix.lower() in (".tif", ".tiff")
-        decoded, orientation = _decode_tiff(path) if is_tiff else _decode_with_pillow(path)
-    indices = None if decoded.indices is None else _upright(decoded.indices, orientation)
-    return decoded._replace(pixels=_upright(decoded.pixels, orientation), indices=indices)
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except (InputError, MemoryError):
-        raise
-    except Image.DecompressionBombError as error:
-        raise _too_large(path) from error
-    except Exception as error:  # each decoder has its own kinds
-        raise InputError(
-            f"{path} is truncated or not an image ({error}); copy or export it again"
-        ) from error
-
-
-def _too_large(path: Path) -> InputError:
-    return InputError(f"{path} has more than {MOST_PIXELS:,} pixels; cut it into parts")
-
-
-def _stack(path: Path, pages: int) -> InputError:
-    return InputError(f"{path} is a stack of {pages} pages; save each page as a file of its own")
-
-
-def _decode_with_pillow(path: Path) -> tuple[Decoded, int]:
-    with Image.open(path) as file:
-        if file.width * file.height > MOST_PIXELS:
-            raise _too_large(path)
-        lossy = file.format in ("JPEG", "MPO")  # an MPO's further frames are previews
-        if not lossy and (pages := getattr(file, "n_frames", 1)) > 1:
-            raise _stack(path, pages)
-        indices = None
-        if file.format == "PNG" and str(file.tile[0][3]).endswith(";16B"):
-            pixels = imagecodecs.png_decode(path.read_bytes())  # Pillow would keep 8 bits of colour
-        elif file.mode == "P":
-            indices = np.asarray(file)
-            pixels = np.asarray(file.convert("RGBA" if file.has_transparency_data else "RGB"))
-        else:
-            pixels = np.asarray(file.convert("RGB") if file.mode in ("CMYK", "YCbCr") else file)
-        orientation = file.getexif().get(ExifTags.Base.Orientation, 1)
-    pixels = np.moveaxis(np.atleast_3d(pixels), 2, 0)
-    return Decoded(pixels, indices, len(pixels) in (2, 4), lossy), orientation
-
-
-def _decode_tiff(path: Path) -> tuple[Decoded, int]:
-    with tifffile.TiffFile(path) as file:
-        series, page = file.series[0], file.pages.first
-        if page.imagewidth * page.imagelength > MOST_PIXELS or series.size > 4 * MOST_PIXELS:
-            raise _too_large(path)
-        axes = "".join(axis for axis, n in zip(series.axes, series.shape) if n > 1 or axis in "YX")
-        shape = [series.shape[series.axes.index(axis)] for axis in axes]
-        twins = sum(other.shape == series.shape for other in file.series)
-        if axes not in ("YX", "YXS", "SYX", "CYX", "YXC", "YXQ") or twins > 1:
-            raise _stack(path, max(len(file.pages), 2))
-        pixels, indices = series.asarray().reshape(shape), None
-        if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
-            colours = page.colormap >> 8 if page.colormap.max() > 255 else page.colormap
-            pixels, indices = colours.astype(np.uint8)[:, pixels], pixels
-        elif axes.startswith("YX"):
-            pixels = np.moveaxis(np.atleast_3d(pixels), 2, 0)
-        # tifffile labels booleans "white is zero" and means nothing by it.
-        if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and pixels.dtype.kind == "u":
-            pixels = ~pixels
-        # A fourth fluorescence channel is often labelled alpha: only a constant one is dropped.
-        has_alpha = bool(page.extrasamples) and len(pixels) in (2, 4)
-        has_alpha = has_alpha and 0 < pixels[-1].min() == pixels[-1].max()
-        lossy = page.compression == tifffile.COMPRESSION.JPEG
-        return Decoded(pixels, indices, has_alpha, lossy), page.tags.valueof("Orientation", 1)
-
-
-def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
-    """Undo an EXIF orientation on the last two axes."""
-    if orientation in (5, 6, 7, 8):
-        pixels = pixels.swapaxes(-2, -1)
-    if orientation in (2, 3, 6, 7):
-        pixels = pixels[..., ::-1]
-    return pixels[..., ::-1, :] if orientation in (3, 4, 7, 8) else pixels

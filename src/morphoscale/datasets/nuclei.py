@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import Path
 
 from morphoscale.datasets.folder import Folder
-from morphoscale.datasets.layout import Item
-from morphoscale.datasets.source import Samples
+from morphoscale.datasets.folder.splits import Splits, Splitter
 from morphoscale.errors import InputError, MissingDataError
 from morphoscale.fingerprints import digest
+from morphoscale.layout import Item
 
 SIZES = {"small": (0, 15), "medium": (15, 30), "large": (30, math.inf)}
 
@@ -26,7 +26,7 @@ class Nuclei(Folder):
     def __init__(
         self, directory: str | Path = "data", seed: int = 0, holdout: bool = False
     ) -> None:
-        super().__init__(Path(directory) / "nuclei", directory, seed, holdout)
+        super().__init__(Path(directory) / "nuclei", directory, seed, holdout, intensity="absolute")
 
     def check(self) -> None:
         if not (self.root / "index.csv").is_file():
@@ -40,16 +40,17 @@ class Nuclei(Folder):
     def summary(self) -> None:
         return None
 
-    def tests(self) -> dict[str, Samples]:
-        groups = {size: self._of_size(size, self._splits["test"]) for size in SIZES}
-        return {size: Samples(self._read, items) for size, items in groups.items() if items}
+    def test_sets(self, items: list[Item]) -> dict[str, list[Item]]:
+        return {size: group for size in SIZES if (group := self._of_size(size, items))}
 
-    @cached_property
-    def _splits(self) -> dict[str, list[Item]]:
-        train, test = self._of_size("small", self._found["train"]), self._found["test"]
+    def divide(self, splitter: Splitter) -> Splits:
+        given = self.layout.splits
+        if not {"train", "test"} <= given.keys():
+            raise InputError(f"{self.root} needs the folders train and test")
+        train, test = self._of_size("small", given["train"]), given["test"]
         if self.holdout:
-            train, _ = self._hold_back(train, 1 / 5)
-            test = [item for item in self._found["train"] if item not in train]
+            train, _ = splitter.hold_back(train, 1 / 5)
+            test = [item for item in given["train"] if item not in train]
         return {"train": train, "test": test}
 
     @cached_property
@@ -65,8 +66,8 @@ class Nuclei(Folder):
                 ) from error
 
     def _of_size(self, size: str, items: list[Item]) -> list[Item]:
-        for image, _ in items:
-            if image.stem not in self._diameters:
-                raise InputError(f"{self.root / 'index.csv'} has no row for {image.stem}; add one")
+        names = [Path(item.image).stem for item in items]
+        if unlisted := [name for name in names if name not in self._diameters]:
+            raise InputError(f"{self.root / 'index.csv'} has no row for {unlisted[0]}; add one")
         low, high = SIZES[size]
-        return [item for item in items if low <= self._diameters[item[0].stem] < high]
+        return [item for item, name in zip(items, names) if low <= self._diameters[name] < high]

@@ -17,14 +17,17 @@ PALETTE[IGNORED] = 128
 
 
 def to_rgb(image: np.ndarray) -> np.ndarray:
-    """(C,H,W) stretched to its own range, as 8-bit (H,W,3)."""
-    low, high = float(image.min()), float(image.max())
+    """(C,H,W) as 8-bit (H,W,3), stretched to its own range but for hot pixels; no data is black."""
+    step = max(image.shape[1:]) // 512 + 1
+    some = image[:3, ::step, ::step].astype(np.float32)
+    some = some[~np.isnan(some)]
+    low, high = np.quantile(some, [0.0002, 0.9998]) if some.size else (0, 1)
     rgb = np.empty((*image.shape[1:], 3), np.uint8)
     for channel in range(3):
         plane = image[channel if len(image) >= 3 else 0].astype(np.float32)
         plane -= low
         plane *= 255 / ((high - low) or 1)
-        rgb[..., channel] = plane
+        rgb[..., channel] = np.nan_to_num(plane, copy=False).clip(0, 255, out=plane)
     return rgb
 
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from morphoscale.datasets import conversion
-from morphoscale.datasets.images import decode
+from morphoscale.datasets.decoding import decode
 from morphoscale.datasets.source import IGNORED, Description, Sample, Samples, Source, check_sizes
 from morphoscale.errors import InputError, MissingDataError
 from morphoscale.fingerprints import quick_fingerprint
-from morphoscale.folders import image_files
+from morphoscale.layout import image_files
 
 _WHITE_DEPTH_MM = 10_000.0
 _INDOOR_CLASSES = (

@@ -9,12 +9,16 @@ import numpy as np
 from torch.utils.data import Dataset
 
 from morphoscale.errors import InputError
+from morphoscale.models.exposure import Exposure
 
 IGNORED = 255
 """The label of pixels that losses and metrics leave out. In a depth map, 0 is missing."""
 
 Sample = tuple[np.ndarray, np.ndarray]
-"""An image (C,H,W) on which 1 is white, and its class (), mask (H,W) or depth in metres (H,W)."""
+"""An image (C,H,W) on which 1 is white, and its class (), mask (H,W) or depth in metres (H,W).
+
+With relative intensities, the image may have any range. NaN marks where it has no data.
+"""
 
 
 class Samples(Dataset[Sample]):
@@ -29,12 +33,21 @@ class Samples(Dataset[Sample]):
     def __getitem__(self, index: int) -> Sample:
         return self.read(self.keys[index])
 
+    def stored(self, index: int) -> tuple[Sample, float]:
+        """The sample as compactly as it is stored, and the value to divide its image by."""
+        return self[index], 1.0
+
+    def name(self, index: int) -> str:
+        """For captions and messages."""
+        return f"sample {index}"
+
 
 @dataclass
 class Description:
     """What a model must know of its data. It is stored in the checkpoint."""
 
-    task: Literal["classification", "segmentation", "depth"]
+    task: str
+    """One of "classification", "segmentation" and "depth"."""
     classes: list[str]
     origin: str
     offset: list[float] = field(default_factory=lambda: [0.0])
@@ -46,10 +59,21 @@ class Description:
     """Larger images are shrunk to this before they are classified."""
     mask_values: list[int] | None = None
     """What marks each class in a mask file, if that is not its index."""
+    intensity: Literal["absolute", "relative"] = "absolute"
+    """Whether values mean the same in every image, or each image is first brought to one range."""
+    ground: float = 0.0
+    joint_channels: bool = False
+    """The arguments of `Exposure`, which does that."""
+    reading: dict[str, Any] | None = None
+    """Whatever else the source needs to read other files as it read these, in plain values."""
 
     @property
     def channels(self) -> int:
         return len(self.offset)
+
+    @property
+    def exposure(self) -> Exposure | None:
+        return Exposure(self.ground, self.joint_channels) if self.intensity == "relative" else None
 
 
 class Source:
@@ -63,7 +87,7 @@ class Source:
     reference_test: str | None = None
     """If all test sets hold the same objects, the one that their features are compared to."""
 
-    def __init__(self, directory: str | Path, seed: int, holdout: bool) -> None:
+    def __init__(self, directory: str | Path, seed: int, holdout: bool = False) -> None:
         self.directory, self.seed, self.holdout = Path(directory).expanduser(), seed, holdout
 
     def prepare(self) -> None:
@@ -101,6 +125,11 @@ class Source:
     def summary(self) -> str | None:
         """What was found, for data that the user supplies."""
         return None
+
+
+def spread(count: int, most: int) -> list[int]:
+    """Up to `most` evenly spaced indices below `count`."""
+    return np.unique(np.linspace(0, count - 1, most).round().astype(int)).tolist()
 
 
 def check_sizes(largest: int | None = None, **sizes: int | None) -> None:

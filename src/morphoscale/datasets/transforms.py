@@ -19,8 +19,15 @@ def window(sample: Sample, top: int, left: int, height: int, width: int) -> Samp
     if image.shape[1:] != (height, width):
         image = np.pad(image, [(0, 0), *margins], mode="edge")
         if target.ndim:
-            target = np.pad(target, margins, constant_values=IGNORED * (target.dtype == np.uint8))
+            target = _pad_as_unknown(target, margins)
     return image, target
+
+
+def _pad_as_unknown(target: np.ndarray, margins: list[tuple[int, int]]) -> np.ndarray:
+    if target.dtype.kind == "f":
+        return np.pad(target, margins)
+    labels = target.astype(np.promote_types(target.dtype, np.uint8))  # a bool cannot hold it
+    return np.pad(labels, margins, constant_values=IGNORED)
 
 
 def centred(sample: Sample, height: int, width: int) -> Sample:

@@ -1,118 +1,130 @@
 """Predicting files into a folder."""
 
-import csv
+import errno
+import json
+import os
 import sys
 from collections import Counter
-from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
 
-import numpy as np
-from PIL import Image, PngImagePlugin
 from tqdm import tqdm
 
 from morphoscale.datasets.images import read_image
-from morphoscale.datasets.pictures import PALETTE, overlay
-from morphoscale.deploy.model import TrainedModel
+from morphoscale.datasets.writing import is_signed
+from morphoscale.deploy.destination import Destination, State
+from morphoscale.deploy.journal import Journal, Origin, writing_into
+from morphoscale.deploy.model import TrainedModel, check_white
 from morphoscale.errors import InputError
-from morphoscale.files import atomic, write_csv
-from morphoscale.folders import IMAGE_SUFFIXES, image_files
+from morphoscale.fingerprints import digest, file_digest
+from morphoscale.layout import IMAGE_SUFFIXES, count_files, list_folder
+from morphoscale.tasks.task import Wanted
 
-_SIGNATURE = "morphoscale"
-_COLUMNS = ["file", "class", "probability"]
+_FAULTS_OF_ONE_FILE = (errno.ENAMETOOLONG, errno.ENOENT, errno.EACCES, errno.EISDIR)
+
+
+@dataclass
+class Outcome:
+    """How many inputs ended in which way."""
+
+    predicted: int = 0
+    done_before: int = 0
+    corrected: int = 0
+    failed: int = 0
+    own_outputs: int = 0
+    passed_over: list[str] = field(default_factory=list)
 
 
 def predict_files(
-    model: TrainedModel, source: Path, output: Path, white: float | None, overlays: bool
-) -> tuple[int, int]:
-    """Returns how many files were done and how many failed. Only our own outputs are replaced."""
-    names = _inputs(source, output)
-    task, table = model.description.task, output / "predictions.csv"
-    if overlays and task != "segmentation":
-        raise InputError("overlays=true needs a segmentation model")
-    if task == "classification" and table.exists():
-        with table.open(encoding="utf-8", errors="replace") as file:
-            if next(csv.reader(file), [])[:3] != _COLUMNS:
-                raise _in_the_way(table)
-    targets = _output_names(list(names.values()))
-    inputs = {path.resolve() for path in names}
-    rows, failed = [], 0
-    for (path, name), target in zip(tqdm(names.items(), unit="image", delay=2), targets):
+    model: TrainedModel, source: Path, output: Path, wanted: Wanted, white: float | None = None
+) -> Outcome:
+    """Predict an image, or those in a folder, and skip what an earlier call has done.
+
+    An output is replaced only if we made it from the same input, and it is still as we wrote it.
+    """
+    check_white(white)
+    files, outcome = model.task.files(wanted), Outcome()
+    folder, names = _inputs(source, outcome)
+    stems = _stems(names, folder.resolve().name, is_table=not files)
+    with writing_into(output) as journal:
+        destination = Destination(output, journal, model.task, files, _identity(model, white))
         try:
-            pixels = read_image(path)
-            result = model.predict(pixels, white, str(path))
-            if task == "classification":
-                rows.append(
-                    [name.as_posix(), model.classes[result.argmax()], result.max(), *result]
-                )
-                continue
-            _save(_as_picture(result), output / target, inputs)
-            if overlays:
-                _save(
-                    Image.fromarray(overlay(pixels, result)), output / "overlays" / target, inputs
-                )
-        except InputError as error:
-            tqdm.write(f"error: {error}", sys.stderr)
-            failed += 1
-    if rows:
-        write_csv(table, [[*_COLUMNS, *(f"p({name})" for name in model.classes)], *rows])
-    return len(names) - failed, failed
+            for name in tqdm(names, unit="image", delay=2):
+                try:
+                    path = folder / name
+                    origin = Origin(name, digest([os.fsencode(path.resolve())]), file_digest(path))
+                    stem, state = destination.choose(origin, stems[name])
+                    if state is State.TO_DO:
+                        picture = read_image(path)
+                        prediction = model.predict(picture, white, wanted.probabilities, _warn)
+                        destination.write(stem, origin, picture, prediction)
+                    _count(outcome, state, path, None if stem == stems[name][0] else stem)
+                except (InputError, OSError) as error:
+                    if isinstance(error, OSError) and error.errno not in _FAULTS_OF_ONE_FILE:
+                        raise
+                    tqdm.write(f"error: {error}", sys.stderr)
+                    outcome.failed += 1
+        finally:
+            if destination.table:
+                destination.table.save()
+    return outcome
 
 
-def _inputs(source: Path, output: Path) -> dict[Path, Path]:
-    """Each file, with its name below the input folder."""
+def _count(outcome: Outcome, state: State, path: Path, other_stem: str | None) -> None:
+    if state is State.TO_DO:
+        outcome.predicted += 1
+        if other_stem:
+            _warn(f"{path} is saved as {other_stem}, because its own name is another image's")
+    elif state is State.CORRECTED:
+        outcome.corrected += 1
+        _warn(f"the output for {path} was changed after it was written, so it is kept")
+    else:
+        outcome.done_before += 1
+
+
+def _warn(message: str) -> None:
+    tqdm.write(f"warning: {message}", sys.stderr)
+
+
+def _identity(model: TrainedModel, white: float | None) -> str:
+    settings = json.dumps([asdict(model.description), white, repr(model.predictor)])
+    weights = (tensor.cpu().numpy().tobytes() for tensor in model.predictor.state_dict().values())
+    return digest([settings.encode(), *weights])
+
+
+def _inputs(source: Path, outcome: Outcome) -> tuple[Path, list[str]]:
+    """A folder, and the names below it to predict. `outcome` hears of the others."""
     if not source.exists():
         raise InputError(f"input: {source} does not exist")
     if source.is_file():
-        return {source: Path(source.name)}
-    found = image_files(source)
-    if source.resolve() in (within := output.resolve()).parents:  # skip our earlier outputs
-        found = [
-            path for path in found if within not in path.resolve().parents or not _is_ours(path)
-        ]
-    if not found:
-        raise InputError(f"{source} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))})")
-    return {path: path.relative_to(source) for path in found}
+        return source.parent, [source.name]
+    listing, journal_of = list_folder(source), cache(Journal)
+
+    def is_ours(name: str) -> bool:
+        parts = name.split("/")
+        in_journal = any(
+            journal_of(source.joinpath(*parts[:depth])).history("/".join(parts[depth:]))
+            for depth in range(len(parts))
+        )
+        return in_journal or is_signed(source / name)
+
+    if not listing.images:
+        others = f", only {count_files(listing.names)}" if listing.names else ""
+        raise InputError(f"{source} holds no images ({', '.join(IMAGE_SUFFIXES)}){others}")
+    # A folder of nothing but outputs was meant, as when one model's depths feed another.
+    names = [name for name in listing.images if not is_ours(name)] or listing.images
+    outcome.own_outputs = len(listing.images) - len(names)
+    outcome.passed_over = sorted(set(listing.names) - set(listing.images))
+    return source, names
 
 
-def _output_names(names: list[Path]) -> list[Path]:
-    """`<stem>.png`. Inputs that share a stem keep their extension, and then get a number."""
-    stems = Counter(str(name.with_suffix("")).casefold() for name in names)
-    taken = {stem for stem, count in stems.items() if count == 1}
-    targets = []
-    for name in names:
-        stem = str(name.with_suffix(""))
-        if stems[stem.casefold()] > 1:
-            stem, number = str(name), 1
-            while stem.casefold() in taken:
-                number += 1
-                stem = f"{name}-{number}"
-            taken.add(stem.casefold())
-        targets.append(Path(f"{stem}.png"))
-    return targets
-
-
-def _as_picture(result: np.ndarray) -> Image.Image:
-    if result.dtype != np.uint8:
-        return Image.fromarray((result * 1000).round().clip(0, 65535).astype(np.uint16))
-    picture = Image.fromarray(result)
-    picture.putpalette(PALETTE.tobytes())
-    return picture
-
-
-def _save(picture: Image.Image, path: Path, inputs: set[Path]) -> None:
-    if path.resolve() in inputs or (path.exists() and not _is_ours(path)):
-        raise _in_the_way(path)
-    signature = PngImagePlugin.PngInfo()
-    signature.add_text("Software", _SIGNATURE)
-    with atomic(path) as partial:
-        picture.save(partial, pnginfo=signature, compress_level=3)
-
-
-def _is_ours(path: Path) -> bool:
-    with suppress(OSError, Image.DecompressionBombError), Image.open(path) as picture:
-        return picture.info.get("Software") == _SIGNATURE
-    return False
-
-
-def _in_the_way(path: Path) -> InputError:
-    return InputError(f"{path} is an input or another file of yours; choose another output folder")
+def _stems(names: list[str], folder: str, is_table: bool) -> dict[str, list[str]]:
+    """What to call each input's outputs, best first. Inputs that share a stem keep their suffix."""
+    if is_table:
+        return {name: [name, f"{folder}/{name}"] for name in names}
+    bare = {name: name.removesuffix(Path(name).suffix) for name in names}
+    uses = Counter(stem.casefold() for stem in bare.values())
+    return {
+        name: [stem, name] if uses[stem.casefold()] == 1 else [name] for name, stem in bare.items()
+    }

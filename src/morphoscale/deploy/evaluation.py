@@ -6,17 +6,18 @@ from typing import Any
 
 import torch
 
-from morphoscale.datasets import Folder, Sample, Samples, transforms
+from morphoscale.datasets import Folder, Sample, Samples, Source, transforms
+from morphoscale.datasets.folder import UnseenImages
 from morphoscale.equivariance import layerwise_errors
 from morphoscale.errors import InputError
+from morphoscale.models import Network
 from morphoscale.runs import machine
 from morphoscale.runs.build import build_source
 from morphoscale.runs.checkpoints import TrainedRun, refuse_foreign_code
-from morphoscale.training import DataModule, task_for
+from morphoscale.tasks import task_of
+from morphoscale.training import DataModule, Learner
 from morphoscale.training.callbacks import Progress
 from morphoscale.training.data import stack
-
-_MAIN_METRIC = {"classification": "accuracy", "segmentation": "iou", "depth": "rms"}
 
 
 class Evaluation:
@@ -24,33 +25,39 @@ class Evaluation:
 
     def __init__(self, run: TrainedRun, config: dict[str, Any]) -> None:
         refuse_foreign_code({"_target_": config["data"]["_target_"]}, run.folder)
-        self.run, self.config, self.source = run, config, build_source(config)
-        source, trained_on = self.source, run.description
+        self.run, self.config, self.task = run, config, task_of(run.description)
+        self.source = self._as_test_data(build_source(config))
+        self.learner = Learner(run.predictor, self.task)
+        self.trainer = machine.build_trainer(config, callbacks=[Progress()])
+
+    def _as_test_data(self, source: Source) -> Source:
+        run, trained_on = self.run, self.run.description
         source.require()
-        if source.is_classification() != (trained_on.task == "classification"):
+        if source.is_classification() == self.task.per_pixel:
             raise InputError(
                 f"{run.folder} is a {trained_on.task} model, which this data does not suit"
             )
-        # The same files split as before; any other folder is test data throughout.
-        if isinstance(source, Folder) and source.fingerprint() != run.fingerprint:
-            source.read_as(trained_on, str(source.root.resolve()) == run.config["data"].get("root"))
+        if isinstance(source, Folder):
+            unseen = UnseenImages(source, trained_on, run.fingerprint)
+            if machine.is_first_process():
+                print(f"Found in {source.root}:\n{unseen.summary()}", flush=True)
+            return unseen
         given = source.describe()
         expected, found = ((d.task, d.channels, len(d.classes)) for d in (trained_on, given))
         if expected != found:
             raise InputError(
                 f"the model has (task, channels, classes) = {expected}, the data {found}"
             )
-        self.task = task_for(run.predictor, trained_on)
-        self.trainer = machine.build_trainer(config, callbacks=[Progress()])
+        return source
 
     def scores(self, tests: dict[str, Samples] | None = None) -> dict[str, float]:
         data = DataModule(self.source, None, machine.workers(self.config, self.trainer), tests)
-        self.trainer.test(self.task, datamodule=data, verbose=False)
-        return self.task.scores
+        self.trainer.test(self.learner, datamodule=data, verbose=False)
+        return self.learner.scores
 
     def scores_by_scale(self, factors: Sequence[float]) -> dict[str, float]:
         """The main metric on the test set of the training scale, rescaled by each factor."""
-        samples, metric = self._at_training_scale(), _MAIN_METRIC[self.run.description.task]
+        samples, metric = self._at_training_scale(), self.task.main_metric
         self.source.boundary_f1, self.source.reference_test = False, None
         tests = {
             f"{f:.3f}": Samples(partial(_rescaled, samples, f), range(len(samples)))
@@ -65,6 +72,8 @@ class Evaluation:
         sample = self._at_training_scale()[0]
         image, _ = stack([transforms.centred(sample, *(min(n, 512) for n in sample[0].shape[1:]))])
         predictor = self.run.predictor.cpu()
+        if not isinstance(predictor.network, Network):
+            raise InputError("layers=true needs a network with a lifting and a trunk")
         with torch.no_grad():
             return layerwise_errors(predictor.network, predictor.normalize(image))
 

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,33 +12,75 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from morphoscale.datasets import Description
 from morphoscale.errors import InputError
-from morphoscale.files import atomic, write_text
+from morphoscale.files import atomic, remove_partials
+from morphoscale.fingerprints import digest, file_digest
 from morphoscale.models import Predictor
-from morphoscale.runs.checkpoints import TrainedRun
 
 _TOLERANCE = 1e-3
+_MODELS, _FACTS = ("model.pt2", "model.onnx"), "model.json"
 
 
-def export_run(run: TrainedRun, folder: Path) -> dict[Path, float]:
-    errors = export(run.predictor, folder)
-    facts = {"input": "float32 (B,C,H,W), with 1 as white", **asdict(run.description)}
-    for applied in ("offset", "span"):  # they are inside the model
-        del facts[applied]
-    write_text(
-        folder / "model.json",
-        json.dumps(facts | {"channels": run.description.channels}, indent=1) + "\n",
-    )
-    return errors
+def export(
+    predictor: Predictor, folder: Path, description: Description | None = None
+) -> dict[Path, float]:
+    """Write `model.pt2`, `model.onnx` and `model.json`, all or none; returns the models' errors.
 
-
-def export(predictor: Predictor, folder: Path) -> dict[Path, float]:
-    """Write `model.pt2` and `model.onnx` for any batch and image size; returns their errors.
-
-    Each is loaded back and compared with the original on other sizes before it gets its name.
+    The models take any batch and image size. Each is loaded back and compared with the original on
+    other sizes. Only an earlier export is replaced, and only if it is still as it was written.
     """
     if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
         raise InputError('export needs ONNX; in the checkout, run pip install ".[export]"')
+    paths = [folder / name for name in (*_MODELS, _FACTS)]
+    _refuse_files_of_the_user(folder)
+    with ExitStack() as stack:
+        for path in paths:
+            remove_partials(folder, path)
+        program, onnx, facts = (stack.enter_context(atomic(path)) for path in paths)
+        errors = dict(zip(paths, _write_models(predictor, program, onnx)))
+        for path, error in errors.items():
+            if not error <= _TOLERANCE:
+                raise InputError(
+                    f"{path} was not written: its outputs differ from the original's by {error:.1e}"
+                )
+        hashes = dict(zip(_MODELS, map(file_digest, (program, onnx))))
+        told = (_facts(description) if description else {}) | {"sha256": hashes}
+        facts.write_text(json.dumps(told | {"checksum": _checksum(told)}, indent=1) + "\n", "utf-8")
+        _refuse_files_of_the_user(folder)
+        for path in paths:  # so that even a kill cannot leave files of two models
+            path.unlink(missing_ok=True)
+    return errors
+
+
+def _facts(description: Description) -> dict[str, Any]:
+    scale = "in any unit, with NaN for no data" if description.exposure else "with 1 as white"
+    inside_the_model = ("offset", "span", "ground", "joint_channels", "reading")
+    facts = {
+        key: value for key, value in asdict(description).items() if key not in inside_the_model
+    }
+    return {"input": f"float32 (B,C,H,W), {scale}", **facts, "channels": description.channels}
+
+
+def _checksum(facts: dict[str, Any]) -> str:
+    return digest([json.dumps(facts).encode()])
+
+
+def _refuse_files_of_the_user(folder: Path) -> None:
+    ours = {}
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        facts = json.loads((folder / _FACTS).read_bytes())
+        if facts.pop("checksum") == _checksum(facts):
+            ours = facts["sha256"] | {_FACTS: file_digest(folder / _FACTS)}
+    for name in (_FACTS, *_MODELS):
+        if (path := folder / name).exists() and file_digest(path) != ours.get(name):
+            raise InputError(
+                f"{path} is not as an export left it, so it may be yours; move it away, or choose "
+                "another output folder"
+            )
+
+
+def _write_models(predictor: Predictor, program_file: Path, onnx_file: Path) -> list[float]:
     import onnxruntime
 
     for library in ("torch.onnx", "torch.export", "onnxscript", "onnx_ir"):
@@ -48,18 +91,16 @@ def export(predictor: Predictor, folder: Path) -> dict[Path, float]:
         program = torch.export.export(
             predictor, (example,), dynamic_shapes=({0: free, 2: free, 3: free},)
         )
-    errors = {}
-    with atomic(path := folder / "model.pt2") as partial:
-        torch.export.save(_without_paths(program), partial)
-        errors[path] = _compare(predictor, torch.export.load(partial).module(), path)
-    with atomic(path := folder / "model.onnx") as partial:
-        names = {"input_names": ["image"], "output_names": ["output"]}
-        torch.onnx.export(program, f=partial, external_data=False, verbose=False, **names)  # type: ignore[arg-type]
-        session = onnxruntime.InferenceSession(partial, providers=["CPUExecutionProvider"])
-        errors[path] = _compare(
-            predictor, lambda x: torch.from_numpy(session.run(None, {"image": x.numpy()})[0]), path
-        )
-    return errors
+    torch.export.save(_without_paths(program), program_file)
+    names = {"input_names": ["image"], "output_names": ["output"]}
+    torch.onnx.export(program, f=onnx_file, external_data=False, verbose=False, **names)  # type: ignore[arg-type]
+    session = onnxruntime.InferenceSession(onnx_file, providers=["CPUExecutionProvider"])
+
+    def run_onnx(image: Tensor) -> Tensor:
+        return torch.from_numpy(session.run(None, {"image": image.numpy()})[0])
+
+    loaded = torch.export.load(program_file).module()
+    return [_error(predictor, exported) for exported in (loaded, run_onnx)]
 
 
 def _without_paths(program: Any) -> Any:
@@ -76,9 +117,9 @@ def _image(predictor: Predictor, batch: int, height: int, width: int) -> Tensor:
     return predictor.offset + predictor.span * noise
 
 
-def _compare(predictor: Predictor, exported: Callable[[Tensor], Tensor], path: Path) -> float:
+def _error(predictor: Predictor, exported: Callable[[Tensor], Tensor]) -> float:
     errors = []
-    for image in (_image(predictor, 1, 97, 130), _image(predictor, 3, 72, 67)):
+    for image in (_image(predictor, 1, 67, 290), _image(predictor, 3, 72, 67)):
         with torch.no_grad():
             expected = predictor(image)
             # Rounding can flip a pooling's winner and move a few outputs: the worst 1% is spared.
@@ -87,8 +128,4 @@ def _compare(predictor: Predictor, exported: Callable[[Tensor], Tensor], path: P
             differences.kthvalue(max(round(0.99 * len(differences)), 1)).values
             / expected.abs().max()
         )
-    if not (error := torch.stack(errors).max().item()) <= _TOLERANCE:
-        raise InputError(
-            f"{path} was not written: its outputs differ from the original's by {error:.1e}"
-        )
-    return error
+    return torch.stack(errors).max().item()

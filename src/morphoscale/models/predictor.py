@@ -2,61 +2,94 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from morphoscale.models.network import DenseNetwork, Network
+from morphoscale.models import exposure as exposures
+from morphoscale.models.exposure import Exposure
+from morphoscale.models.network import DenseNetwork
 
 TILE = 768
+Region = tuple[slice, slice]
 
 
 class Predictor(nn.Module):
-    """`network((image − offset) / span)`, with one offset and span per channel."""
+    """`network((exposure(image) − offset) / span)`. Pixels with no data (NaN) become 0.
+
+    Args:
+        network: From (B,C,H,W) to outputs for each image or for each pixel.
+        offset, span: One number for each channel.
+        exposure: Brings each image to one range. Without it, 1 is white in the images.
+    """
 
     offset: Tensor
     span: Tensor
 
-    def __init__(self, network: Network, offset: Sequence[float], span: Sequence[float]) -> None:
+    def __init__(
+        self,
+        network: nn.Module,
+        offset: Sequence[float],
+        span: Sequence[float],
+        exposure: Exposure | None = None,
+    ) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.exposure = network, exposure
         self.register_buffer("offset", torch.tensor(offset, dtype=torch.float32)[:, None, None])
         self.register_buffer("span", torch.tensor(span, dtype=torch.float32)[:, None, None])
-
-    def normalize(self, image: Tensor) -> Tensor:
-        return (image - self.offset) / self.span
 
     def forward(self, image: Tensor) -> Tensor:
         return self.network(self.normalize(image))
 
-    def per_pixel(self, image: Tensor, as_classes: bool, **tiling: Any) -> Tensor:
-        """(B,H,W), from `tiles`: each pixel's best class as uint8, or else its first output."""
-        dtype = torch.uint8 if as_classes else torch.float32
-        result = image.new_empty((len(image), *image.shape[2:]), dtype=dtype)
-        for (rows, columns), output in self.tiles(image, **tiling):
-            result[:, rows, columns] = output.max(1).indices if as_classes else output[:, 0]
-        return result
+    def normalize(self, image: Tensor) -> Tensor:
+        """What the network sees of whole images."""
+        return self.standardize(self.exposure(image) if self.exposure else image)
+
+    def standardize(self, exposed: Tensor) -> Tensor:
+        """What it sees of crops, which were exposed as the whole of their image would be."""
+        x = (exposed - self.offset) / self.span
+        return x.where(~x.isnan(), 0)
 
     def tiles(
-        self, image: Tensor, white: float = 1.0, tile: int = TILE, span: float | None = None
-    ) -> Iterator[tuple[tuple[slice, slice], Tensor]]:
+        self, image: Tensor, white: float = 1.0, tile: int = TILE
+    ) -> Iterator[tuple[Region, Tensor]]:
         """The output for `image / white` (B,C,H,W) piece by piece, each with its rows and columns.
 
         Tiles are aligned to the network's strides and overlap by its reach, so that the pieces
-        equal the output for the whole image. `span` is its max − min, if known.
+        equal the output for the whole image. A network of unknown reach gets the whole at once.
+        The image may have any dtype, and lie on any device.
         """
-        assert isinstance(self.network, DenseNetwork)
-        margin = 0
-        if max(image.shape[2:]) > tile:
-            span = float(image.max() - image.min()) if span is None else span
-            reach, period = self.network.footprint(span / white / self.span.min().item())
-            margin, tile = (-(-n // period) * period for n in (reach, max(tile, reach)))
+        tile, margin = self._tiling(image, white, tile)
+        window = self.exposure.measure(image) if self.exposure else None
         rows, columns = (_cuts(length, tile, margin) for length in image.shape[2:])
         for row, column in itertools.product(rows, columns):
             read, keep, target = zip(row, column)
             piece = image[:, :, read[0], read[1]].to(self.span)
-            yield target, self(piece / white)[:, :, keep[0], keep[1]]
+            if self.exposure and window:
+                piece = self.exposure.apply(piece, window.to(piece.device))
+            else:
+                piece = piece / white
+            output = self.network(self.standardize(piece))
+            yield (target[0], target[1]), output[:, :, keep[0], keep[1]]
+            del output  # before the next is made
+
+    def _tiling(self, image: Tensor, white: float, tile: int) -> tuple[int, int]:
+        side = max(image.shape[2:])
+        if side <= tile or not isinstance(self.network, DenseNetwork):
+            return side, 0
+        if (footprint := self.network.footprint(self._contrast(image, white))) is None:
+            return side, 0
+        reach, period = footprint
+        reach += exposures.REACH if self.exposure else 0
+        return -(-max(tile, reach) // period) * period, -(-reach // period) * period
+
+    def _contrast(self, image: Tensor, white: float) -> float:
+        """The span of the values that the network will see, found in bands to spare memory."""
+        if self.exposure:
+            return exposures.CONTRAST / self.span.min().item()
+        bands = (self.standardize(band.to(self.span) / white) for band in image.split(256, 2))
+        extremes = [float(extreme) for band in bands for extreme in band.aminmax()]
+        return max(extremes) - min(extremes)
 
 
 def _cuts(length: int, tile: int, margin: int) -> Iterator[tuple[slice, slice, slice]]:

@@ -4,12 +4,14 @@ import inspect
 from typing import Any
 
 from hydra.utils import get_object, instantiate
+from torch import nn
 
 from morphoscale.datasets import Description, Source
 from morphoscale.errors import InputError, MissingDataError
 from morphoscale.models import DenseNetwork, Network, Predictor
 from morphoscale.runs.faults import settings_of
 from morphoscale.runs.run import Run
+from morphoscale.tasks import task_of
 
 
 def build_source(config: dict[str, Any]) -> Source:
@@ -20,21 +22,22 @@ def build_source(config: dict[str, Any]) -> Source:
 
 
 def build_predictor(model: dict[str, Any], description: Description) -> Predictor:
-    per_pixel = description.task != "classification"
-    network = build_network(model, description.channels, len(description.classes), per_pixel)
-    return Predictor(network, description.offset, description.span)
+    task = task_of(description)
+    network = build_network(model, description.channels, task.outputs, task.per_pixel)
+    return Predictor(network, description.offset, description.span, description.exposure)
 
 
-def build_network(model: dict[str, Any], channels: int, classes: int, per_pixel: bool) -> Network:
-    facts = {"in_channels": channels, "num_classes": classes, "per_pixel": per_pixel}
-    for name in facts.keys() & model.keys():
-        raise InputError(f"model.{name} comes from the data; leave it out")
+def build_network(model: dict[str, Any], channels: int, outputs: int, per_pixel: bool) -> nn.Module:
+    """The constructor gets those of the data's facts that it has a parameter for."""
+    facts = {"in_channels": channels, "num_classes": outputs, "per_pixel": per_pixel}
+    if typed := facts.keys() & model.keys():
+        raise InputError(f"model.{min(typed)} comes from the data; leave it out")
     with settings_of("model"):
         accepted = inspect.signature(get_object(model["_target_"])).parameters
         network = instantiate(
             model, _convert_="all", **{k: v for k, v in facts.items() if k in accepted}
         )
-    if isinstance(network, DenseNetwork) != per_pixel:
+    if isinstance(network, Network) and isinstance(network, DenseNetwork) != per_pixel:
         valid = "scale_segmenter, unet, cnn, down_up" if per_pixel else "scale_classifier, cnn"
         raise InputError(
             f"{type(network).__name__} does not suit this data; choose model from {valid}"

@@ -1,15 +1,7 @@
-"""Lightning modules, the data module, metrics and callbacks."""
+"""The Lightning module, batches, recipes and callbacks."""
 
 from morphoscale.training.data import DataModule
+from morphoscale.training.learner import Learner
 from morphoscale.training.recipe import Recipe
-from morphoscale.training.tasks import Classification, DepthRegression, Segmentation, Task, task_for
 
-__all__ = [
-    "Classification",
-    "DataModule",
-    "DepthRegression",
-    "Recipe",
-    "Segmentation",
-    "Task",
-    "task_for",
-]
+__all__ = ["DataModule", "Learner", "Recipe"]

@@ -29,20 +29,20 @@ class Curves(Callback):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.rows, self._recent = state["rows"], state["recent"]
 
-    def on_train_batch_end(self, trainer: Trainer, task: Any, outputs: Any, *_: Any) -> None:
+    def on_train_batch_end(self, trainer: Trainer, learner: Any, outputs: Any, *_: Any) -> None:
         self._recent.append(outputs["loss"].detach())
         step, steps = trainer.global_step, int(trainer.num_training_batches)
         # Looking at the loss makes a GPU wait, so there it is done once for each row.
         is_due = step % -(-steps // _CURVE_POINTS) == 0 or step == steps
-        if is_due or (task.device.type == "cpu" and not self._recent[-1].isfinite()):
-            loss = torch.stack([value.to(task.device) for value in self._recent]).mean()
+        if is_due or (learner.device.type == "cpu" and not self._recent[-1].isfinite()):
+            loss = torch.stack([value.to(learner.device) for value in self._recent]).mean()
             if not loss.isfinite():
                 raise DivergedError(f"the loss is {loss.item()} at step {step}")
             row = {
                 "train/loss": loss.item(),
                 "train/lr": trainer.optimizers[0].param_groups[0]["lr"],
             }
-            lifting = task.predictor.network.lifting
+            lifting = getattr(learner.predictor.network, "lifting", None)
             if isinstance(lifting, MorphologicalLifting):
                 c = lifting.c.mean().item()
                 # How far a unit of contrast spreads on the coarsest level: √(4·c·d²/16).
@@ -50,8 +50,8 @@ class Curves(Callback):
             self.rows.setdefault(step, {}).update(row)
             self._recent = []
 
-    def on_validation_end(self, trainer: Trainer, task: Any) -> None:
-        scores = {f"val/{name}": value for name, value in task.scores.items()}
+    def on_validation_end(self, trainer: Trainer, learner: Any) -> None:
+        scores = {f"val/{name}": value for name, value in learner.scores.items()}
         self.rows.setdefault(trainer.global_step, {}).update(scores)
 
 
@@ -73,10 +73,10 @@ class Progress(Callback):
             unit="batch",
         )
 
-    def on_train_start(self, trainer: Trainer, task: Any) -> None:
+    def on_train_start(self, trainer: Trainer, learner: Any) -> None:
         self._open(trainer, "Training", trainer.num_training_batches, trainer.global_step)
 
-    def on_test_start(self, trainer: Trainer, task: Any) -> None:
+    def on_test_start(self, trainer: Trainer, learner: Any) -> None:
         self._open(trainer, "Testing", sum(trainer.num_test_batches))
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:

@@ -1,9 +1,9 @@
-"""Batches. Every training sample follows from (seed, position), so a run can resume anywhere."""
+"""Batches for training, validation and testing."""
 
 import sys
 from collections.abc import Callable, Iterator
-from functools import lru_cache
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,67 +14,14 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 
 from morphoscale.datasets import Sample, Samples, Source, transforms
 from morphoscale.errors import InputError
+from morphoscale.training.cache import SampleCache
 from morphoscale.training.recipe import Recipe
+from morphoscale.training.stream import Stream
 
 Batch = tuple[Tensor, Tensor]
 _CACHE_BYTES = 1 << 30
 _START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 _PIXELS_PER_TEST_BATCH = 200_000
-
-
-class Stream(Dataset[Sample]):
-    """The endless sequence of augmented training samples, shuffled anew in each epoch.
-
-    The first samples read stay in memory, up to `cache_bytes`; the rest stream from their source.
-    """
-
-    def __init__(self, samples: Samples, recipe: Recipe, seed: int, cache_bytes: int = 0) -> None:
-        self.samples, self.recipe, self.seed = samples, recipe, seed
-        self._cache: dict[int, Sample] = {}
-        self._free_bytes = cache_bytes
-
-    def __getitem__(self, position: int) -> Sample:
-        epoch, place = divmod(position, len(self.samples))
-        index = int(_order(self.seed, epoch, len(self.samples))[place])
-        rng = np.random.default_rng([self.seed, epoch, index, 1])
-        return self._augment(self._read(index), self._side(position // self.recipe.batch_size), rng)
-
-    def _side(self, step: int) -> int | None:
-        if not self.recipe.centre_crop:
-            return self.recipe.crop
-        rng = np.random.default_rng([self.seed, step, 0, 2])
-        # In multiples of four, because each new size costs PyTorch a set of convolution plans.
-        return max(4 * round(np.exp(rng.uniform(*np.log(self.recipe.centre_crop))) / 4), 4)
-
-    def _read(self, index: int) -> Sample:
-        sample = self._cache.get(index) or self.samples[index]
-        size = sum(part.nbytes for part in sample)
-        if index not in self._cache and size <= self._free_bytes:
-            self._cache[index] = sample
-            self._free_bytes -= size
-        return sample
-
-    def _augment(self, sample: Sample, side: int | None, rng: np.random.Generator) -> Sample:
-        recipe, full = self.recipe, sample[0].shape[1:]
-        size = (side, side) if side else full
-        factor = 2 ** rng.uniform(-recipe.scale_jitter, recipe.scale_jitter)
-        read = [max(round(n / factor), 1) for n in size]
-        if recipe.crop:
-            top, left = (
-                int(rng.integers(min(n - r, 0), max(n - r, 0) + 1)) for n, r in zip(full, read)
-            )
-            sample = transforms.window(sample, top, left, *read)
-        else:
-            sample = transforms.centred(sample, *read)
-        image, target = transforms.resize(sample, *size)
-        if recipe.flip and rng.random() < 0.5:
-            return image[..., ::-1], target[:, ::-1] if target.ndim else target
-        return image, target
-
-
-@lru_cache(maxsize=2)
-def _order(seed: int, epoch: int, count: int) -> np.ndarray:
-    return np.random.default_rng([seed, epoch]).permutation(count)
 
 
 class _Positions(Sampler[list[int]]):
@@ -106,7 +53,10 @@ def _stack_by_size(samples: list[Sample]) -> list[Batch]:
 
 
 class DataModule(LightningDataModule):
-    """Training is one pass over `steps` batches. Use it with `use_distributed_sampler=False`."""
+    """Training is one pass over `steps` batches. Use it with `use_distributed_sampler=False`.
+
+    Large images are kept decoded in the folder `scratch`, which is the caller's to remove.
+    """
 
     def __init__(
         self,
@@ -114,10 +64,11 @@ class DataModule(LightningDataModule):
         recipe: Recipe | None = None,
         workers: int = 0,
         tests: dict[str, Samples] | None = None,
+        scratch: Path | None = None,
     ) -> None:
         super().__init__()
         self.source, self.recipe, self.workers = source, recipe, workers
-        self.tests = tests or source.tests()
+        self.tests, self.scratch = tests or source.tests(), scratch
 
     def train_dataloader(self) -> DataLoader[Any]:
         assert self.trainer is not None and self.recipe is not None
@@ -132,7 +83,8 @@ class DataModule(LightningDataModule):
         positions = _Positions(
             steps, size, trainer.global_rank, trainer.world_size, lambda: trainer.global_step
         )
-        stream = Stream(samples, self.recipe, self.source.seed, cache_bytes)
+        cache = SampleCache(samples, cache_bytes, self.scratch if is_reread else None)
+        stream = Stream(cache, self.recipe, self.source.seed, self.source.describe().exposure)
         return self._loader(stream, batch_sampler=positions, collate_fn=stack)
 
     def val_dataloader(self) -> list[DataLoader[Any]]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from torch import Tensor
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import ExponentialLR, LRScheduler, OneCycleLR
 
@@ -34,12 +35,19 @@ class Recipe:
     flip: bool = False
     scale_jitter: float = 0.0
     """Each sample is rescaled by 2^u, with u uniform within this many octaves of 0."""
+    loss: str | Callable[[Tensor, Tensor], Tensor] = "cross_entropy"
+    """Or "dice", or a function of outputs and targets. Depth has a default of its own."""
+    class_weights: list[float] | None = None
 
     def __post_init__(self) -> None:
         length = "epochs" if self.steps is None and self.epochs is not None else "steps"
         for name in ("batch_size", length, *(["crop"] if self.crop is not None else [])):
             if not isinstance(value := getattr(self, name), int) or value < 1:
                 raise InputError(f"recipe.{name} must be a whole number from 1, not {value!r}")
+        if not callable(self.loss) and self.loss not in ("cross_entropy", "dice"):
+            raise InputError(
+                f"recipe.loss={self.loss} is unknown; choose cross_entropy, dice, or a _target_"
+            )
         match self.centre_crop:
             case None:
                 pass

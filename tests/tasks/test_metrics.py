@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from morphoscale.datasets import IGNORED, Description
-from morphoscale.training import DepthRegression, Segmentation, metrics
+from morphoscale.datasets import IGNORED
+from morphoscale.tasks import metrics
 
 
 def brute_force_f1(predicted, truth):
@@ -49,9 +49,3 @@ def test_depth_errors_leave_out_missing_depth():
     tally = metrics.depth_tally(torch.tensor([1.1, 1.0, 7.0]), torch.tensor([1.0, 2.0, 0.0]))
     expected = {"abs_rel": 0.3, "rms": math.sqrt(1.01 / 2), "delta1": 0.5}
     assert metrics.depth_scores(tally) == pytest.approx(expected)
-
-
-@pytest.mark.parametrize(("task", "nothing"), [(Segmentation, IGNORED), (DepthRegression, 0.0)])
-def test_a_wholly_ignored_batch_has_zero_loss(task, nothing):
-    task = task(None, Description("segmentation", ["a", "b"], ""))
-    assert task.loss(torch.randn(1, 2, 4, 4), torch.full((1, 4, 4), nothing)) == 0

@@ -1,0 +1,61 @@
+"""What a model must know of a folder's training images."""
+
+from collections import Counter
+from dataclasses import replace
+from math import prod
+
+from morphoscale.datasets import intensities
+from morphoscale.datasets.folder.encoding import MaskEncoding
+from morphoscale.datasets.folder.survey import Survey
+from morphoscale.datasets.images import check_channels, nearest_white, read_image
+from morphoscale.datasets.source import Description, spread
+from morphoscale.errors import InputError
+from morphoscale.layout import Item
+
+_PIXELS_TO_DECODE, _PIXELS_TO_SAMPLE = 100_000_000, 2_000_000
+
+
+def with_channels(description: Description, survey: Survey, train: list[Item]) -> Description:
+    """The usual number; grey images among coloured ones are repeated."""
+    counts = Counter(survey.images[item.image].shape[0] for item in train)
+    channels = 3 if set(counts) == {1, 3} else counts.most_common(1)[0][0]
+    return replace(description, offset=[0.0] * channels, span=[1.0] * channels)
+
+
+def as_absolute(description: Description, survey: Survey, train: list[Item]) -> Description:
+    images = [survey.images[item.image] for item in train]
+    white = {
+        kind: nearest_white(kind, max(image.brightest for image in images if image.kind == kind))
+        for kind in sorted({image.kind for image in images} - {"uint8"})
+    }
+    some = _affordable(survey, train, fewest=8, most=512)
+    pictures = (read_image(survey.root / item.image) for item in some)
+    count = min(max(_PIXELS_TO_SAMPLE // len(survey.images), 2000), 20_000)
+    return intensities.with_usual_range(replace(description, white=white), pictures, count)
+
+
+def as_relative(
+    description: Description, survey: Survey, train: list[Item], encoding: MaskEncoding | None
+) -> Description:
+    is_colour = any(survey.images[item.image].is_colour for item in train)
+    samples = (
+        (read_image(survey.root / image), encoding.read(survey.root / mask) if encoding else None)
+        for image, mask in _affordable(survey, train, fewest=2, most=32)
+    )
+    relative = replace(description, intensity="relative", joint_channels=is_colour)
+    return intensities.with_usual_ground(relative, samples)
+
+
+def _affordable(survey: Survey, items: list[Item], fewest: int, most: int) -> list[Item]:
+    largest = max(prod(survey.images[item.image].shape) for item in items)
+    count = min(max(_PIXELS_TO_DECODE // largest, fewest), most)
+    return [items[index] for index in spread(len(items), count)]
+
+
+def check_fit(description: Description, survey: Survey, items: list[Item]) -> None:
+    classes = set(description.classes)
+    for image, target in items:
+        name = f"{survey.root}/{image}"
+        check_channels(survey.images[image].shape[0], description.channels, name)
+        if not survey.masks and target not in classes:
+            raise InputError(f"{name}: the class {target!r} has no training images; add some")

@@ -1,0 +1,159 @@
+"""Telling what the codes in a folder's masks mean."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from morphoscale.datasets.folder.masks import COLOUR, LARGEST_INDEX, NO_DATA, MaskFacts, read_codes
+from morphoscale.datasets.source import IGNORED
+from morphoscale.errors import InputError
+
+Masks = Mapping[str, MaskFacts]
+"""By the file's path."""
+
+_VISIBLE_STEP = 24  # greys that people paint with are at least this far apart
+
+
+@dataclass
+class MaskEncoding:
+    values: list[int]
+    """The code, or the palette index, of each class."""
+    by_palette_index: bool = False
+    ignores_255: bool = False
+    merge_instances: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        return [
+            f"#{value - COLOUR:06x}" if value >= COLOUR else str(value) for value in self.values
+        ]
+
+    def read(self, path: Path) -> np.ndarray:
+        """Class indices as uint8."""
+        codes, indices = read_codes(path)
+        values = indices if self.by_palette_index and indices is not None else codes
+        if values.dtype in (np.uint8, np.uint16):
+            return self._classes(np.arange(int(values.max()) + 1))[values]
+        return self._classes(values)
+
+    def count(self, masks: Masks) -> Counter[int]:
+        """Pixels by class index."""
+        by_value, by_class = Counter[int](), Counter[int]()
+        for mask in masks.values():
+            for value, pixels in zip(self._stored(mask), mask.counts):
+                by_value[value] += pixels
+        for index, pixels in zip(self._classes(np.array(list(by_value))), by_value.values()):
+            by_class[int(index)] += pixels
+        return by_class
+
+    def values_in(self, mask: MaskFacts) -> set[int]:
+        return set(self._stored(mask)) - {NO_DATA, 255 if self.ignores_255 else NO_DATA}
+
+    def unknown_in(self, mask: MaskFacts) -> set[int]:
+        return set() if self.merge_instances else self.values_in(mask).difference(self.values)
+
+    def check(self, masks: Masks) -> None:
+        for path, mask in masks.items():
+            if unknown := self.unknown_in(mask):
+                raise InputError(
+                    f"{path} holds {', '.join(MaskEncoding(sorted(unknown)[:5]).names)}, but the "
+                    f"classes are {', '.join(self.names)}; correct the mask, or train on that "
+                    "class too"
+                )
+
+    def _stored(self, mask: MaskFacts) -> list[int]:
+        return mask.indices if self.by_palette_index and mask.indices else mask.codes
+
+    def _classes(self, values: np.ndarray) -> np.ndarray:
+        classes = values > 0 if self.merge_instances else np.searchsorted(self.values, values)
+        is_ignored = (values == NO_DATA) | (self.ignores_255 & (values == 255))
+        return np.where(is_ignored, IGNORED, classes).astype(np.uint8)
+
+
+def infer_encoding(
+    defining: Masks, every: Masks, ignore_255: bool | None, merge_instances: bool, are_classes: bool
+) -> MaskEncoding:
+    """One reading for every mask of a data set, with the classes that the defining ones hold."""
+    encoding = MaskEncoding([0, 1], _palettes_agree(every), False, merge_instances)
+    if merge_instances:
+        encoding.ignores_255 = bool(ignore_255)
+        return encoding
+    found = {path: encoding.values_in(mask) for path, mask in every.items()}
+    values = set().union(*(found[path] for path in defining))
+    _refuse_too_many(values)
+    if not are_classes:
+        _refuse_instances(defining, {path: found[path] - {255} for path in defining})
+    has_palette = encoding.by_palette_index and any(mask.indices for mask in defining.values())
+    are_indices = _are_indices(sorted(values - {255}), has_palette)
+    if ignore_255 is None:
+        ignore_255 = are_indices and any(255 in own for own in found.values())
+        if ignore_255 and values <= {0, 1, 255}:
+            _refuse_two_conventions(found)
+    values -= {255} if ignore_255 else set()
+    keeps_indices = are_indices and 255 not in values
+    encoding.values = list(range(max(values) + 1)) if keeps_indices else sorted(values)
+    encoding.ignores_255 = ignore_255
+    _refuse_too_many(set(encoding.values))
+    return encoding
+
+
+def _are_indices(values: list[int], has_palette: bool) -> bool:
+    """As opposed to shades of grey, or colours."""
+    if not values or values[-1] == 0:
+        return False
+    is_dense = values[-1] < 2 * len(values)
+    smallest_step = min(np.diff(sorted({0, *values})))
+    return is_dense or (
+        values[-1] <= LARGEST_INDEX and (has_palette or smallest_step < _VISIBLE_STEP)
+    )
+
+
+def _palettes_agree(masks: Masks) -> bool:
+    """Editors renumber palettes file by file; then the colours are the classes, not the indices."""
+    pairs = {pair for mask in masks.values() for pair in zip(mask.indices or [], mask.codes)}
+    one_colour_each = len(pairs) == len(dict(pairs))
+    renumbered = any(code == 0 for index, code in pairs if index) and dict(pairs).get(0, 0) != 0
+    plain = {code for mask in masks.values() if mask.indices is None for code in mask.codes}
+    colours_elsewhere = bool((plain - {0}) & {code for index, code in pairs if index != code})
+    return one_colour_each and not renumbered and not colours_elsewhere
+
+
+def _refuse_too_many(values: set[int]) -> None:
+    if len(values) > IGNORED:
+        raise InputError(
+            f"the masks hold {len(values)} classes, and the limit is {IGNORED}; if these values "
+            "number objects, add data.merge_instances=true to make them all one class"
+        )
+
+
+def _refuse_instances(masks: Masks, found: dict[str, set[int]]) -> None:
+    """Objects' numbers name one region each, and count up or rarely come back.
+
+    Classes are the same few values in nearly every mask, or mark several regions, or skip some.
+    """
+    marked = [frozenset(values) for values in found.values() if len(values) > 1]
+    objects = [len(values) - 1 for values in marked]
+    if not marked or sum(mask.regions for mask in masks.values()) > 1.2 * sum(objects):
+        return
+    is_steady = Counter(marked).most_common(1)[0][1] >= 0.8 * len(marked) and max(objects) < 20
+    count_up = all(values == set(range(len(values))) for values in marked)
+    rarely_return = len(set().union(*marked)) > max(8, sum(objects) / 2)
+    if not is_steady and (count_up or rarely_return):
+        fullest = max(found, key=lambda path: len(found[path]))
+        raise InputError(
+            f"{fullest} seems to number its {max(objects)} objects instead of their classes; add "
+            "data.merge_instances=true to make them all one class, or data.task=classes if each "
+            "number is a class"
+        )
+
+
+def _refuse_two_conventions(found: dict[str, set[int]]) -> None:
+    if not any({1, 255} <= values for values in found.values()):
+        one, other = (next(path for path in found if v in found[path]) for v in (1, 255))
+        raise InputError(
+            f"{one} marks objects with 1 and {other} with 255; save all masks alike, or add "
+            "data.ignore_255=true if 255 marks pixels to ignore"
+        )

@@ -1,0 +1,41 @@
+"""Reading a folder's files as samples."""
+
+from pathlib import Path
+
+import numpy as np
+
+from morphoscale.datasets.folder.encoding import MaskEncoding
+from morphoscale.datasets.images import read_image
+from morphoscale.datasets.intensities import model_input
+from morphoscale.datasets.source import IGNORED, Description, Sample, Samples
+from morphoscale.layout import Item
+
+
+class FileSamples(Samples):
+    """The items below `root`, read as described. With no `encoding`, their targets are classes."""
+
+    def __init__(
+        self, root: Path, items: list[Item], description: Description, encoding: MaskEncoding | None
+    ) -> None:
+        super().__init__(self._read, items)
+        self.root, self.description, self.encoding = root, description, encoding
+
+    def stored(self, index: int) -> tuple[Sample, float]:
+        return self._stored(self.keys[index])
+
+    def name(self, index: int) -> str:
+        return self.keys[index].image
+
+    def _stored(self, item: Item) -> tuple[Sample, float]:
+        picture = read_image(self.root / item.image)
+        pixels, white = model_input(picture, self.description)
+        if self.encoding is None:
+            return (pixels, np.array(self.description.classes.index(item.target))), white
+        mask = self.encoding.read(self.root / item.target)
+        if (missing := picture.missing) is not None:
+            mask[missing] = IGNORED
+        return (pixels, mask), white
+
+    def _read(self, item: Item) -> Sample:
+        (pixels, target), white = self._stored(item)
+        return np.divide(pixels, white, dtype=np.float32), target

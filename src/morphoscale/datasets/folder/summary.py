@@ -1,0 +1,74 @@
+"""Telling the user how their folder was read."""
+
+from collections import Counter
+from math import prod
+
+from morphoscale.datasets.folder.encoding import MaskEncoding
+from morphoscale.datasets.folder.splits import Splits
+from morphoscale.datasets.folder.survey import Survey, paired_classes
+from morphoscale.datasets.source import IGNORED, Description
+from morphoscale.layout import Item, Layout, count_files
+
+
+def summarize(
+    layout: Layout,
+    survey: Survey,
+    splits: Splits,
+    copies: list[Item],
+    description: Description,
+    encoding: MaskEncoding | None,
+) -> str:
+    """Sizes, types and shares are those of the first split."""
+    items = next(iter(splits.values()))
+    images = [survey.images[item.image] for item in items]
+    sizes = sorted((image.shape[1:] for image in images), key=prod)
+    kinds = Counter(image.kind for image in images)
+    lines = {
+        "pairs" if encoding else "images": ", ".join(
+            f"{len(items)} {split}" for split, items in splits.items()
+        ),
+        "sizes": "{}×{} to {}×{}".format(*sizes[0], *sizes[-1]),
+        "channels": str(description.channels),
+        "bit depth": ", ".join(f"{kind} in {count} files" for kind, count in kinds.items()),
+        "intensity": _intensity(description),
+        "classes": _shares(description.classes, survey, items, encoding),
+        "not scored": _copies(copies),
+        "passed over": count_files(layout.passed_over),
+        "note": "" if encoding else _doubt(layout, survey),
+    }
+    return "\n".join(f"  {name:12} {text}" for name, text in lines.items() if text)
+
+
+def _intensity(description: Description) -> str:
+    if description.exposure:
+        return "relative: each image is brought to one range"
+    whites = (f", white = {white:g} in {kind}" for kind, white in description.white.items())
+    return "absolute" + "".join(whites)
+
+
+def _shares(
+    classes: list[str], survey: Survey, items: list[Item], encoding: MaskEncoding | None
+) -> str:
+    if encoding:
+        by_index = encoding.count(survey.masks_of(items))
+        counts = {name: by_index[index] for index, name in enumerate(classes)}
+        counts |= {"ignored": by_index[IGNORED]} if by_index[IGNORED] else {}
+    else:
+        counts = dict.fromkeys(classes, 0) | Counter(item.target for item in items)
+    total = sum(counts.values())
+    return ", ".join(f"{name} ({count / total:.1%})" for name, count in counts.items())
+
+
+def _copies(copies: list[Item], most: int = 10) -> str:
+    names = ", ".join(item.image for item in copies[:most])
+    rest = f" and {len(copies) - most} more" if len(copies) > most else ""
+    return names and f"{len(copies)} copies of training images: {names}{rest}"
+
+
+def _doubt(layout: Layout, survey: Survey) -> str:
+    if not (pairs := paired_classes(layout, survey)):
+        return ""
+    return (
+        "{}/ and {}/ have files of the same names and sizes, and are read as classes; if one "
+        "holds masks, name it with data.masks".format(*min(pairs))
+    )

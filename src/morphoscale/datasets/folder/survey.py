@@ -1,0 +1,119 @@
+"""Reading every file of a folder once, so that a bad one stops a run at its start."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
+from itertools import combinations
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from morphoscale.datasets import decoding, images
+from morphoscale.datasets.folder import masks
+from morphoscale.datasets.folder.masks import MaskFacts, looks_like_a_mask, survey_mask
+from morphoscale.datasets.source import spread
+from morphoscale.errors import InputError
+from morphoscale.fingerprints import digest
+from morphoscale.layout import Item, Layout
+from morphoscale.layout.words import pairing_key, without_tag
+from morphoscale.remembering import remembered
+
+
+class ImageFacts(NamedTuple):
+    shape: list[int]
+    kind: str
+    brightest: float
+    is_colour: bool
+    content: str
+    """A hash of the pixels, which copies in other formats share."""
+
+
+class Survey(NamedTuple):
+    """By the file's name below `root`."""
+
+    root: Path
+    images: dict[str, ImageFacts]
+    masks: dict[str, MaskFacts]
+
+    def content(self, item: Item) -> str:
+        return self.images[item.image].content
+
+    def masks_of(self, items: list[Item]) -> dict[str, MaskFacts]:
+        return {f"{self.root}/{item.target}": self.masks[item.target] for item in items}
+
+
+def survey_files(layout: Layout) -> Survey:
+    root = layout.listing.root
+
+    def facts(topic: str, names: list[str], learn: Callable[[Path], Any]) -> dict[str, list[Any]]:
+        stamps = {name: f"{layout.listing.stamp_of[name]} {_version()}" for name in names}
+        return remembered(root, topic, stamps, lambda name: learn(root / name))
+
+    image_names, targets = map(list, zip(*layout.items))
+    of_images = facts("images", image_names, _survey_image)
+    of_masks = facts("masks", targets, survey_mask) if layout.has_masks else {}
+    found = Survey(
+        root,
+        {name: ImageFacts(*values) for name, values in of_images.items()},
+        {name: MaskFacts(*values) for name, values in of_masks.items()},
+    )
+    for image, mask in layout.items if layout.has_masks else []:
+        if (size := found.images[image].shape[1:]) != found.masks[mask].shape:
+            raise InputError(
+                "{} is {}×{} but its image {} is {}×{}; save both at one size".format(
+                    root / mask, *found.masks[mask].shape, root / image, *size
+                )
+            )
+    return found
+
+
+def _survey_image(path: Path) -> ImageFacts:
+    picture = images.read_image(path)
+    pixels = picture.pixels
+    content = hashlib.sha256(str(pixels.shape).encode())
+    for plane in pixels:
+        content.update(np.ascontiguousarray(plane).data)
+    return ImageFacts(
+        list(pixels.shape),
+        picture.kind,
+        picture.brightest,
+        picture.is_colour,
+        content.hexdigest()[:12],
+    )
+
+
+@cache
+def _version() -> str:
+    """Of the code that reads the files, since what other code learned may not hold."""
+    files = [__file__, decoding.__file__, images.__file__, masks.__file__]
+    return digest(Path(file).read_bytes() for file in files)
+
+
+def paired_classes(layout: Layout, found: Survey) -> dict[tuple[str, str], list[tuple[str, str]]]:
+    """For each two class folders whose files have the same names and sizes, those files."""
+    by_class: dict[str, dict[tuple[str, ...], str]] = defaultdict(dict)
+    for split, items in layout.splits.items():
+        for image, name in items:
+            stem = without_tag(pairing_key(image.rpartition("/")[2]), "masks")
+            by_class[name][split, stem, str(found.images[image].shape[1:])] = image
+    pairs = {}
+    for first, second in combinations(by_class, 2) if len(by_class) <= 4 else []:
+        shared = sorted(by_class[first].keys() & by_class[second].keys())
+        if len(shared) > min(len(by_class[first]), len(by_class[second])) / 2:
+            pairs[first, second] = [(by_class[first][key], by_class[second][key]) for key in shared]
+    return pairs
+
+
+def refuse_masks_as_a_class(layout: Layout, found: Survey) -> None:
+    root = layout.listing.root
+    for names, files in paired_classes(layout, found).items():
+        some = [files[index] for index in spread(len(files), 5)]
+        shares = [np.mean([looks_like_a_mask(root / file) for file in side]) for side in zip(*some)]
+        if abs(shares[0] - shares[1]) > 0.5:
+            others, mask_folder = names if shares[1] > shares[0] else names[::-1]
+            raise InputError(
+                f"in {root}, {mask_folder}/ could hold the masks of {others}/, or both could be "
+                f"classes; add data.masks={mask_folder}, or data.masks=false for classes"
+            )

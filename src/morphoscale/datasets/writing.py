@@ -1,0 +1,56 @@
+"""Writing predicted images, signed so that they are never taken for inputs."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from PIL import Image, PngImagePlugin
+
+from morphoscale.datasets.decoding import Resolution
+
+SIGNATURE = "morphoscale"
+
+
+def write_image(
+    path: Path,
+    pixels: np.ndarray,
+    resolution: Resolution | None = None,
+    palette: np.ndarray | None = None,
+) -> None:
+    """A PNG of (H,W) or (H,W,3), or an ImageJ TIFF of (H,W) or (C,H,W) with its pixel size."""
+    if path.suffix == ".tif":
+        _write_tiff(path, pixels, resolution)
+        return
+    picture, notes = Image.fromarray(pixels), PngImagePlugin.PngInfo()
+    notes.add_text("Software", SIGNATURE)
+    if palette is not None:
+        picture.putpalette(palette.tobytes())
+    picture.save(path, pnginfo=notes, compress_level=3)
+
+
+def _write_tiff(path: Path, pixels: np.ndarray, resolution: Resolution | None) -> None:
+    metadata = {"axes": "CYX"[-pixels.ndim :]}
+    if resolution:  # ImageJ's header is ASCII, with Java's escapes
+        unit = resolution.unit
+        metadata["unit"] = "".join(c if c.isascii() else f"\\u{ord(c):04X}" for c in unit)
+    tifffile.imwrite(
+        path,
+        pixels,
+        imagej=True,
+        metadata=metadata,
+        software=SIGNATURE,
+        resolution=resolution and (resolution.x, resolution.y),
+        resolutionunit={"inch": 2, "cm": 3}.get(metadata.get("unit", ""), 1),
+    )
+
+
+def is_signed(path: Path) -> bool:
+    with suppress(OSError, ValueError, IndexError, Image.DecompressionBombError):
+        if path.suffix == ".tif":
+            with tifffile.TiffFile(path) as tiff:
+                return tiff.pages.first.software == SIGNATURE
+        if path.suffix == ".png":
+            with Image.open(path) as picture:
+                return picture.info.get("Software") == SIGNATURE
+    return False

@@ -1,0 +1,138 @@
+"""Choosing names in an output folder, and writing there, so that nothing is lost."""
+
+import itertools
+import os
+from collections.abc import Iterator
+from enum import Enum
+from pathlib import Path
+
+from morphoscale.datasets.images import Picture
+from morphoscale.datasets.writing import is_signed
+from morphoscale.deploy.journal import Entry, Journal, Origin
+from morphoscale.deploy.table import Table
+from morphoscale.errors import InputError
+from morphoscale.files import atomic, remove_partials
+from morphoscale.fingerprints import file_digest
+from morphoscale.tasks import Prediction, Task
+from morphoscale.tasks.task import Output
+
+_LONGEST_STEM = 245
+
+
+class State(Enum):
+    """Of an output, as seen from one input."""
+
+    TO_DO = "absent, or made by us for this input and now outdated"
+    DONE = "made from this image by this model"
+    CORRECTED = "made from this image, and changed since"
+    TAKEN = "made from another image"
+    FOREIGN = "not ours"
+
+
+class Destination:
+    """`model` is a hash of all that decides the outputs, but for the image."""
+
+    def __init__(
+        self, folder: Path, journal: Journal, task: Task, files: list[Output], model: str
+    ) -> None:
+        self.folder, self.journal, self.task = folder, journal, task
+        self.files, self.model = files, model
+        self.table = Table(folder / task.table, task.columns) if task.table else None
+        self._tidied: set[Path] = set()
+        self._tidy(folder)
+
+    def choose(self, origin: Origin, stems: list[str]) -> tuple[str, State]:
+        """The first name that is free for this input, and what is left to do under it.
+
+        The name that it had before comes first, and numbers follow the last of `stems`.
+        """
+        numbered = (f"{_shortened(stems[-1])}-{number}" for number in itertools.count(2))
+        usable = [stem for stem in stems if _shortened(stem) == stem or stem == stems[0]]
+        for stem in itertools.chain(self.journal.stems_of(origin), usable, numbered):
+            states = dict(self._states(stem, origin))
+            if State.TAKEN not in states.values():
+                break
+        for name, state in states.items():
+            if state is State.FOREIGN:
+                raise InputError(
+                    f"{self.folder / name} is an input or another file of yours; "
+                    "choose another output folder"
+                )
+        return stem, next(
+            state
+            for state in (State.CORRECTED, State.TO_DO, State.DONE)
+            if state in states.values()
+        )
+
+    def write(self, stem: str, origin: Origin, picture: Picture, prediction: Prediction) -> None:
+        for output in self.files:
+            name = _name(output, stem)
+            self._tidy((self.folder / name).parent)
+            with atomic(self.folder / name) as partial:
+                output.write(partial, picture, prediction)
+                self.journal.add(Entry(name, stem, origin, self.model, file_digest(partial)))
+        if self.table:
+            name, rows = self._rows_name(stem), self.task.rows(picture, prediction)
+            outdated = self._entry_in_table(stem)
+            self.journal.add(Entry(name, stem, origin, self.model, rows))
+            self.table.put(stem, rows, outdated.written if outdated else [])
+
+    def _states(self, stem: str, origin: Origin) -> Iterator[tuple[str, State]]:
+        for output in self.files:
+            yield (name := _name(output, stem)), self._file_state(name, origin)
+        if self.table:
+            yield self.table.path.name, self._rows_state(stem, origin)
+
+    def _file_state(self, name: str, origin: Origin) -> State:
+        path, history = self.folder / name, self.journal.history(name)
+        # Where case counts, a name still may not differ from another by that alone.
+        path = self.folder / history[-1].output if history and not path.exists() else path
+        if not os.path.lexists(path):
+            return State.TO_DO
+        if not history:
+            return State.TAKEN if is_signed(path) else State.FOREIGN
+        found = file_digest(path)
+        return self._state(
+            origin, history, next((e for e in history[::-1] if e.written == found), None)
+        )
+
+    def _rows_state(self, stem: str, origin: Origin) -> State:
+        assert self.table is not None
+        history = self.journal.history(self._rows_name(stem))
+        if self.table.get(stem):
+            return self._state(origin, history, self._entry_in_table(stem))
+        if history and self._state(origin, history, history[-1]) is State.DONE:
+            self.table.put(stem, history[-1].written, [])  # a kill came before the table was saved
+            return State.DONE
+        return State.TO_DO
+
+    def _state(self, origin: Origin, history: list[Entry], intact: Entry | None) -> State:
+        """Of an output that exists. `intact` is the entry that it still agrees with, if any."""
+        if intact is None:
+            is_own = bool(history) and history[-1].origin.is_same_image(origin)
+            return State.CORRECTED if is_own else State.TAKEN
+        if intact.origin.is_same_image(origin):
+            return State.DONE if intact.model == self.model else State.TO_DO
+        return State.TO_DO if intact.origin.place == origin.place else State.TAKEN
+
+    def _entry_in_table(self, stem: str) -> Entry | None:
+        assert self.table is not None
+        history = self.journal.history(self._rows_name(stem))
+        return next((e for e in history[::-1] if self.table.holds(stem, e.written)), None)
+
+    def _rows_name(self, stem: str) -> str:
+        return f"{self.task.table}:{stem}"
+
+    def _tidy(self, folder: Path) -> None:
+        if folder not in self._tidied:
+            self._tidied.add(folder)
+            remove_partials(folder)
+
+
+def _name(output: Output, stem: str) -> str:
+    return Path(output.folder, stem + output.suffix).as_posix()
+
+
+def _shortened(stem: str) -> str:
+    folder, slash, name = stem.rpartition("/")
+    return folder + slash + os.fsencode(name)[:_LONGEST_STEM].decode(errors="ignore")

@@ -1,0 +1,69 @@
+"""`init=RUN`: starting from an earlier run's weights."""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from morphoscale.datasets import Description
+from morphoscale.errors import InputError
+from morphoscale.models import Predictor
+from morphoscale.runs.build import build_predictor
+from morphoscale.runs.checkpoints import TrainedRun
+
+_MAY_DIFFER = ("lifting.", "reduction.")
+
+
+def start_from(
+    earlier: TrainedRun, predictor: Predictor, model: dict[str, Any], description: Description
+) -> None:
+    """Copy the earlier weights into `predictor`, which `model` and `description` have built.
+
+    Each class takes the output of the earlier class of its name. A new class starts afresh, and so
+    do the parameters of another lifting or reduction. The rest of the networks must agree.
+    """
+    trained_on = earlier.description
+    if trained_on.channels != description.channels:
+        raise InputError(
+            f"init: {earlier.folder} takes {trained_on.channels} channels, and this data has "
+            f"{description.channels}"
+        )
+    old, new = earlier.predictor.network.state_dict(), predictor.network.state_dict()
+    by_class = _class_tensors(model, description, new)
+    for name in sorted(old.keys() | new.keys()):
+        skipped = int(name in by_class)
+        if name in old and name in new and old[name].shape[skipped:] == new[name].shape[skipped:]:
+            _copy(old[name], new[name], _rows(trained_on, description) if skipped else None)
+        elif not name.startswith(_MAY_DIFFER):
+            raise InputError(
+                f"init: {earlier.folder} is another network ({name} differs); give the model "
+                "settings that it was trained with, which its result.json lists"
+            )
+
+
+def _class_tensors(
+    model: dict[str, Any], description: Description, weights: dict[str, torch.Tensor]
+) -> set[str]:
+    """Those with a row for each class: they are the ones that grow with one class more."""
+    with torch.random.fork_rng([]):
+        larger = build_predictor(model, replace(description, classes=[*description.classes, ""]))
+    grown = larger.network.state_dict()
+    return {name for name, tensor in weights.items() if tensor.shape != grown[name].shape}
+
+
+def _rows(trained_on: Description, description: Description) -> dict[int, int]:
+    """The earlier row for each new one. Classes that were only renamed keep their place."""
+    old, new = trained_on.classes, description.classes
+    in_place = {
+        index: index
+        for index, name in enumerate(old)
+        if len(old) == len(new) and name not in new and new[index] not in old
+    }
+    return in_place | {index: old.index(name) for index, name in enumerate(new) if name in old}
+
+
+def _copy(old: torch.Tensor, new: torch.Tensor, rows: dict[int, int] | None) -> None:
+    if rows is None:
+        new.copy_(old)
+    else:
+        new[list(rows)] = old[list(rows.values())]

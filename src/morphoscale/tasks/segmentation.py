@@ -1,0 +1,103 @@
+"""One class for each pixel."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from morphoscale.datasets import IGNORED, Source
+from morphoscale.datasets.images import Picture
+from morphoscale.datasets.pictures import PALETTE, overlay, to_rgb
+from morphoscale.datasets.writing import write_image
+from morphoscale.errors import InputError
+from morphoscale.models import Predictor
+from morphoscale.models.predictor import TILE
+from morphoscale.tasks import metrics
+from morphoscale.tasks.losses import class_loss
+from morphoscale.tasks.task import Captioned, Loss, Output, Prediction, Tally, Task, Wanted
+
+
+class Segmentation(Task):
+    """IoU (the mean and each class's) and accuracy from one confusion matrix, and boundary F1."""
+
+    name, main_metric = "segmentation", "iou"
+
+    def loss(self, choice: str | Loss, class_weights: Sequence[float] | None) -> Loss:
+        if self.outputs > IGNORED:
+            raise InputError(f"the data has {self.outputs} classes, and the limit is {IGNORED}")
+        return class_loss(choice, class_weights, self.outputs, IGNORED)
+
+    def predict(
+        self,
+        predictor: Predictor,
+        image: Tensor,
+        white: float = 1.0,
+        tile: int = TILE,
+        probabilities: bool = False,
+    ) -> Prediction:
+        shares = torch.empty(1, self.outputs, *image.shape[2:]) if probabilities else None
+        labels = self._labels(predictor, image, white, tile, shares)[0].cpu().numpy()
+        return Prediction(labels, None if shares is None else shares[0].numpy())
+
+    def _labels(
+        self,
+        predictor: Predictor,
+        images: Tensor,
+        white: float = 1.0,
+        tile: int = TILE,
+        shares: Tensor | None = None,
+    ) -> Tensor:
+        labels = images.new_empty((len(images), *images.shape[2:]), dtype=torch.uint8)
+        for (rows, columns), logits in predictor.tiles(images, white, tile):
+            labels[:, rows, columns] = logits.max(1).indices
+            if shares is not None:
+                shares[:, :, rows, columns] = logits.float().softmax(1)
+        return labels
+
+    def tally(
+        self, predictor: Predictor, images: Tensor, targets: Tensor, tested: Source | None
+    ) -> Tally:
+        predicted, truth = self._labels(predictor, images), targets.to(torch.uint8)
+        tally: Tally = {"confusion": metrics.confusion(predicted, truth, self.outputs)}
+        if tested and tested.boundary_f1:
+            scores = [f1 for f1 in map(metrics.boundary_f1, predicted, truth) if f1 is not None]
+            tally |= {"boundary_f1": sum(scores), "images": len(scores)}
+        return tally
+
+    def scores(self, tally: Tally, reference: Tally | None = None) -> dict[str, float]:
+        scores = metrics.segmentation_scores(tally["confusion"], self.classes)
+        if tally.get("images"):
+            scores["boundary_f1"] = tally["boundary_f1"] / tally["images"]
+        return scores
+
+    def draw_sample(self, name: str, image: np.ndarray, target: np.ndarray) -> Captioned:
+        return name, overlay(image, target.astype(np.uint8))
+
+    def draw_prediction(
+        self, name: str, image: np.ndarray, truth: np.ndarray, predicted: np.ndarray
+    ) -> list[Captioned]:
+        coloured = PALETTE[truth.astype(np.uint8)]
+        return [(name, to_rgb(image)), ("truth", coloured), ("prediction", PALETTE[predicted])]
+
+    def files(self, wanted: Wanted) -> list[Output]:
+        files = [Output("", ".tif" if wanted.format == "tiff" else ".png", _write_labels)]
+        if wanted.overlays:
+            files.append(Output("overlays", ".png", _write_overlay))
+        if wanted.probabilities:
+            files.append(Output("probabilities", ".tif", _write_probabilities))
+        return files
+
+
+def _write_labels(path: Path, picture: Picture, prediction: Prediction) -> None:
+    write_image(path, prediction.target, picture.resolution, PALETTE)
+
+
+def _write_overlay(path: Path, picture: Picture, prediction: Prediction) -> None:
+    write_image(path, overlay(picture.pixels, prediction.target))
+
+
+def _write_probabilities(path: Path, picture: Picture, prediction: Prediction) -> None:
+    assert prediction.probabilities is not None
+    write_image(path, prediction.probabilities, picture.resolution)

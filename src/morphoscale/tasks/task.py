@@ -1,0 +1,125 @@
+"""What every task provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from morphoscale.datasets import Description, Source
+from morphoscale.datasets.images import Picture
+from morphoscale.errors import InputError
+from morphoscale.models import Predictor
+from morphoscale.models.predictor import TILE
+
+Loss = Callable[[Tensor, Tensor], Tensor]
+Tally = dict[str, Any]
+"""Numbers and lists that add up over batches and ranks."""
+Captioned = tuple[str, np.ndarray]
+"""A caption, and an 8-bit (H,W,3) picture."""
+Row = dict[str, str | float]
+
+
+class Prediction(NamedTuple):
+    """For one image."""
+
+    target: np.ndarray
+    """In the form of a sample's target."""
+    probabilities: np.ndarray | None = None
+    """(classes,…)"""
+
+
+class Output(NamedTuple):
+    """One kind of file that is written for each input, as `<folder>/<its stem><suffix>`."""
+
+    folder: str
+    suffix: str
+    write: Callable[[Path, Picture, Prediction], None]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What the user asks `morphoscale-predict` for."""
+
+    format: str = "png"
+    overlays: bool = False
+    probabilities: bool = False
+
+    def __post_init__(self) -> None:
+        if self.format not in ("png", "tiff"):
+            raise InputError(f"format={self.format} is unknown; choose png or tiff")
+
+
+class Task(ABC):
+    name: ClassVar[str]
+    """As a `Description` gives it."""
+    main_metric: ClassVar[str]
+    per_pixel: ClassVar[bool] = True
+    table: ClassVar[str | None] = None
+    columns: ClassVar[Sequence[str]] = ()
+    """The file that predict gathers the `rows` of all its inputs in, and its first columns."""
+
+    def __init__(self, description: Description) -> None:
+        self.description, self.classes = description, description.classes
+
+    @property
+    def outputs(self) -> int:
+        """How many channels the network gives."""
+        return len(self.classes)
+
+    def check_output(self, output: Tensor, images: Tensor) -> None:
+        expected = (len(images), self.outputs, *(images.shape[2:] if self.per_pixel else ()))
+        if (found := getattr(output, "shape", type(output).__name__)) != expected:
+            raise InputError(
+                f"model: for {self.name}, images of shape {tuple(images.shape)} must give a tensor "
+                f"of shape {expected}, not {found}"
+            )
+
+    @abstractmethod
+    def loss(self, choice: str | Loss, class_weights: Sequence[float] | None) -> Loss:
+        """From the network's output and a batch of targets to a number, as the recipe asks."""
+
+    @abstractmethod
+    def predict(
+        self,
+        predictor: Predictor,
+        image: Tensor,
+        white: float = 1.0,
+        tile: int = TILE,
+        probabilities: bool = False,
+    ) -> Prediction:
+        """For a batch of one image."""
+
+    def answer(self, prediction: Prediction) -> np.ndarray:
+        """What calling a trained model returns."""
+        return prediction.target
+
+    @abstractmethod
+    def tally(
+        self, predictor: Predictor, images: Tensor, targets: Tensor, tested: Source | None
+    ) -> Tally:
+        """Of one batch. `tested` is its source in a test, and None in a validation."""
+
+    @abstractmethod
+    def scores(self, tally: Tally, reference: Tally | None = None) -> dict[str, float]:
+        """`reference` is the tally of the source's `reference_test`, if it has one."""
+
+    @abstractmethod
+    def draw_sample(self, name: str, image: np.ndarray, target: np.ndarray) -> Captioned:
+        """An image with its target, in one picture."""
+
+    @abstractmethod
+    def draw_prediction(
+        self, name: str, image: np.ndarray, truth: np.ndarray, predicted: np.ndarray
+    ) -> list[Captioned]: ...
+
+    @abstractmethod
+    def files(self, wanted: Wanted) -> list[Output]:
+        """What predict writes for each input, the main file first."""
+
+    def rows(self, picture: Picture, prediction: Prediction) -> list[Row]:
+        """For one input, by column."""
+        return []

@@ -1,0 +1,97 @@
+"""Augmented training samples. Each follows from (seed, position), so a run can resume anywhere."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy import ndimage
+from torch.utils.data import Dataset
+
+from morphoscale.datasets import Sample, transforms
+from morphoscale.datasets.intensities import as_tensor
+from morphoscale.models.exposure import LEAST_SPAN, Exposure, Window
+from morphoscale.training.cache import SampleCache
+from morphoscale.training.recipe import Recipe
+
+_OWN_WINDOW_SHARE = 0.15
+
+
+class Stream(Dataset[Sample]):
+    """The endless sequence of training samples, shuffled anew in each epoch.
+
+    With an `exposure`, each crop comes exposed as its whole image is, give or take.
+    """
+
+    def __init__(
+        self, cache: SampleCache, recipe: Recipe, seed: int, exposure: Exposure | None = None
+    ) -> None:
+        self.cache, self.recipe, self.seed, self.exposure = cache, recipe, seed, exposure
+        self._windows: dict[int, Window] = {}
+
+    def __getitem__(self, position: int) -> Sample:
+        count = len(self.cache.samples)
+        epoch, place = divmod(position, count)
+        index = int(_order(self.seed, epoch, count)[place])
+        rng = np.random.default_rng([self.seed, epoch, index, 1])
+        whole, white = self.cache[index]
+        side = self._side(position // self.recipe.batch_size)
+        size = (side, side) if side else whole[0].shape[1:]
+        image, target = self._crop(whole, size, rng)
+        if self.exposure:
+            image = self._exposed(image, target, self._window(index, whole[0]), rng)
+        elif white != 1:
+            image = np.divide(image, white, dtype=np.float32)
+        image, target = transforms.resize((image, target), *size)
+        if self.recipe.flip and rng.random() < 0.5:
+            image, target = image[..., ::-1], target[:, ::-1] if target.ndim else target
+        return _vary(image, self.exposure, rng) if self.exposure else image, target
+
+    def _side(self, step: int) -> int | None:
+        if not self.recipe.centre_crop:
+            return self.recipe.crop
+        rng = np.random.default_rng([self.seed, step, 0, 2])
+        # In multiples of four, because each new size costs PyTorch a set of convolution plans.
+        return max(4 * round(np.exp(rng.uniform(*np.log(self.recipe.centre_crop))) / 4), 4)
+
+    def _crop(self, sample: Sample, size: tuple[int, ...], rng: np.random.Generator) -> Sample:
+        """What becomes `size` after a random rescaling."""
+        factor = 2 ** rng.uniform(-self.recipe.scale_jitter, self.recipe.scale_jitter)
+        read = [max(round(n / factor), 1) for n in size]
+        if not self.recipe.crop:
+            return transforms.centred(sample, *read)
+        room = [n - r for n, r in zip(sample[0].shape[1:], read)]
+        top, left = (int(rng.integers(min(n, 0), max(n, 0) + 1)) for n in room)
+        return transforms.window(sample, top, left, *read)
+
+    def _window(self, index: int, whole: np.ndarray) -> Window:
+        assert self.exposure is not None
+        if index not in self._windows:
+            self._windows[index] = self.exposure.measure(as_tensor(whole))
+        return self._windows[index]
+
+    def _exposed(
+        self, crop: np.ndarray, target: np.ndarray, window: Window, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Now and then a crop of mostly background is exposed alone, as an empty field would be."""
+        assert self.exposure is not None
+        image = as_tensor(crop)
+        if rng.random() < _OWN_WINDOW_SHARE and target.ndim and (target == 0).mean() > 0.5:
+            window = self.exposure.measure(image)
+        return self.exposure.apply(image, window)[0].numpy()
+
+
+def _vary(image: np.ndarray, exposure: Exposure, rng: np.random.Generator) -> np.ndarray:
+    """Changes of contrast and level, and on half the samples as much noise as a window lets in."""
+    shape = (1 if exposure.is_joint else len(image), 1, 1)
+    contrast = 2 ** rng.uniform(-0.5, 0.5, shape)
+    level = exposure.ground + rng.uniform(-0.1, 0.1, shape)
+    image = (image - exposure.ground) * contrast.astype(np.float32) + level.astype(np.float32)
+    if rng.random() < 0.5:
+        noise = rng.standard_normal(image.shape, np.float32)
+        noise = ndimage.gaussian_filter(noise, max(rng.uniform(-1, 1), 0), axes=(1, 2))
+        image += noise * (rng.uniform(0, 1.3 / LEAST_SPAN) / max(noise.std(), 1e-6))
+    return image
+
+
+@lru_cache(maxsize=2)
+def _order(seed: int, epoch: int, count: int) -> np.ndarray:
+    return np.random.default_rng([seed, epoch]).permutation(count)
