@@ -85,7 +85,7 @@ def test_no_data_counts_nowhere(tmp_path, intensity, dtype, fill, tag):
         assert description.offset[0] * white == pytest.approx(20, abs=1)
         assert description.span[0] * white == pytest.approx(229, abs=2)
     else:
-        assert 0 < description.ground < 0.1
+        assert 0 < description.exposure.ground < 0.1
 
 
 def test_no_data_in_a_mask_is_ignored(tmp_path):

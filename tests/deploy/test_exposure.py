@@ -13,6 +13,7 @@ from PIL import Image
 from morphoscale import models, nn
 from morphoscale.deploy import load_run
 from morphoscale.deploy.export import export
+from morphoscale.functional import discrete_gaussian
 from morphoscale.models.exposure import Exposure
 
 
@@ -49,6 +50,7 @@ def test_rare_and_thin_objects_set_the_range():
     [
         (lambda: torch.randn(1, 1, 99, 99), 0.05),
         (lambda: torch.randn(1, 1, 99, 99), 0.9),
+        (lambda: discrete_gaussian(torch.randn(1, 1, 99, 99), 2), 0.1),
         (lambda: torch.poisson(torch.full((1, 1, 99, 99), 0.05)), 0.05),
         (lambda: torch.full((1, 1, 99, 99), 7.0), 0.9),
         (lambda: torch.full((1, 1, 99, 99), torch.nan), 0.3),

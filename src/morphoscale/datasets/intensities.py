@@ -10,7 +10,7 @@ import torch
 from morphoscale.datasets.images import Picture, calibrated, match_channels
 from morphoscale.datasets.source import Description
 from morphoscale.datasets.transforms import shrink_to
-from morphoscale.models.exposure import Exposure
+from morphoscale.models.exposure import LEAST_SPAN, Exposure, grain
 
 
 def as_tensor(pixels: np.ndarray) -> torch.Tensor:
@@ -60,20 +60,26 @@ def _some_pixels(pixels: np.ndarray, white: float, count: int) -> np.ndarray:
     return pixels[:, rows, columns].astype(np.float32) / white
 
 
-def with_usual_ground(
-    description: Description, samples: Iterable[tuple[Picture, np.ndarray | None]]
-) -> Description:
-    """For relative intensities: the median level of class 0, or of all pixels without a mask."""
-    levels = []
+def usual_exposure(
+    samples: Iterable[tuple[Picture, np.ndarray | None]], is_joint: bool
+) -> Exposure:
+    """For relative intensities, from images with their masks, if they have any.
+
+    The ground is the median level of class 0. A window may be half as narrow, in grains, as those
+    of the grainiest tenth of the images.
+    """
+    grounds, grains = [], []
     for picture, mask in samples:
-        step = max(picture.pixels.shape[1:]) // 256 + 1
-        window = Exposure(0.5, description.joint_channels).measure(as_tensor(picture.pixels))
-        low, span = (part[0].numpy() for part in window)
+        image, step = as_tensor(picture.pixels), max(picture.pixels.shape[1:]) // 256 + 1
+        low, span = (part[0].numpy() for part in Exposure(0.5, is_joint, 0).measure(image))
         exposed = (picture.pixels[:, ::step, ::step] - low) / span
         ground = exposed if mask is None else exposed[:, mask[::step, ::step] == 0]
         if (measured := ground[~np.isnan(ground)]).size:
-            levels.append(np.median(measured))
-    return replace(description, ground=round(float(np.median(levels or [0]).clip(0, 1)), 3))
+            grounds.append(np.median(measured))
+        grains.append((grain(image).flatten().numpy() / span.ravel()).max())
+    least_grains = 1 / max(2 * float(np.quantile(grains, 0.9)), 1 / LEAST_SPAN)
+    usual_ground = float(np.median(grounds or [0]).clip(0, 1))
+    return Exposure(round(usual_ground, 3), is_joint, round(least_grains, 1))
 
 
 def far_from_training(pixels: np.ndarray, white: float, description: Description) -> str | None:

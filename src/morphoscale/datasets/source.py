@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from torch.utils.data import Dataset
@@ -59,11 +59,8 @@ class Description:
     """Larger images are shrunk to this before they are classified."""
     mask_values: list[int] | None = None
     """What marks each class in a mask file, if that is not its index."""
-    intensity: Literal["absolute", "relative"] = "absolute"
-    """Whether values mean the same in every image, or each image is first brought to one range."""
-    ground: float = 0.0
-    joint_channels: bool = False
-    """The arguments of `Exposure`, which does that."""
+    relative: dict[str, Any] | None = None
+    """The arguments of the `Exposure` that brings each image to one range, if one does."""
     reading: dict[str, Any] | None = None
     """Whatever else the source needs to read other files as it read these, in plain values."""
 
@@ -73,7 +70,7 @@ class Description:
 
     @property
     def exposure(self) -> Exposure | None:
-        return Exposure(self.ground, self.joint_channels) if self.intensity == "relative" else None
+        return None if self.relative is None else Exposure(**self.relative)
 
 
 class Source:

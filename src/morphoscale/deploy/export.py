@@ -55,7 +55,7 @@ def export(
 
 def _facts(description: Description) -> dict[str, Any]:
     scale = "in any unit, with NaN for no data" if description.exposure else "with 1 as white"
-    inside_the_model = ("offset", "span", "ground", "joint_channels", "reading")
+    inside_the_model = ("offset", "span", "relative", "reading")
     facts = {
         key: value for key, value in asdict(description).items() if key not in inside_the_model
     }

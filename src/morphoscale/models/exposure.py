@@ -13,6 +13,8 @@ LEAST_SPAN = 20
 
 _SAMPLES_A_SIDE = 256
 _ROUGHNESS_OF_NOISE = 0.283  # of white Gaussian noise with a standard deviation of 1
+_GRAIN_OF_NOISE = 0.459
+_GRAIN_DISTANCE = 3
 _LOWEST, _HIGHEST = -1.0, 2.0
 REACH, CONTRAST = 2, _HIGHEST - _LOWEST
 """How far `Exposure.apply` looks, and the most that its values span."""
@@ -36,10 +38,13 @@ class Exposure:
         ground: The level that the background has in most images. An empty field is put there, and
             so is a wide region with no data.
         is_joint: Whether all channels share one window, which keeps the colours of a photograph.
+        least_grains: The narrowest window, in units of `grain`. It keeps smoothed noise from being
+            stretched, and must be lower for images that are textured all over.
     """
 
     ground: float = 0.0
     is_joint: bool = False
+    least_grains: float = LEAST_SPAN
 
     def __call__(self, image: Tensor) -> Tensor:
         return self.apply(image, self.measure(image))
@@ -62,6 +67,7 @@ class Exposure:
         roughness = torch.minimum((centres - despeckled).abs(), at(count - 1 - tail) - at(tail))
         noise = roughness.where(is_valid, 0).sum(2, keepdim=True) / count.clamp(min=1)
         least = noise * (LEAST_SPAN / _ROUGHNESS_OF_NOISE)
+        least = least.maximum(self.least_grains * grain(image))
         dark, bright = (
             (sign * (despeckled - median) > least / 2).sum(2, keepdim=True) for sign in (-1, 1)
         )
@@ -92,13 +98,25 @@ class Exposure:
         return x.where(is_kept, filled)
 
 
+def grain(image: Tensor) -> Tensor:
+    """The deviation of the noise, (B,C,1), by the smaller half of the steps over three pixels."""
+    rows, columns = (_grid(n, _GRAIN_DISTANCE, image.device) for n in image.shape[2:])
+    here, there = (_pick(image.detach(), rows[i], columns[i]) for i in (0, 2))
+    steps = (here - there).abs()
+    half = (~steps.isnan()).sum(2, keepdim=True) // 2
+    rising = _sorted(steps.where(~steps.isnan(), torch.inf))
+    smaller = rising.where(torch.arange(rising.shape[2], device=image.device) < half, 0)
+    return smaller.sum(2, keepdim=True) / (half.clamp(min=1) * _GRAIN_OF_NOISE)
+
+
+def _pick(image: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    return image.index_select(2, rows).index_select(3, columns).float().flatten(2)
+
+
 def _sample(image: Tensor) -> tuple[Tensor, Tensor]:
     """Pixels on a grid as (B,C,N), and each clamped to all but its most extreme neighbours."""
-    rows, columns = (_grid(length, image.device) for length in image.shape[2:])
-    strips = [image.index_select(2, row) for row in rows]
-    centres, *neighbours = (
-        strip.index_select(3, column).float().flatten(2) for strip in strips for column in columns
-    )
+    rows, columns = (_grid(length, 1, image.device) for length in image.shape[2:])
+    centres, *neighbours = (_pick(image, row, column) for row in rows for column in columns)
     top = second_top = torch.full_like(centres, -torch.inf)
     bottom = second_bottom = torch.full_like(centres, torch.inf)
     for neighbour in neighbours:
@@ -110,12 +128,16 @@ def _sample(image: Tensor) -> tuple[Tensor, Tensor]:
     return centres, centres.minimum(second_top).maximum(second_bottom)
 
 
-def _grid(length: int, device: torch.device) -> list[Tensor]:
+def _grid(length: int, distance: int, device: torch.device) -> list[Tensor]:
     """Evenly spread positions, those before them and those after them, mirrored at the ends."""
     count: int = torch.sym_min(length, _SAMPLES_A_SIDE)
     at = (2 * torch.arange(count, device=device) + 1) * length // (2 * count)
     last = length - 1
-    return [at, (at - 1).abs().clamp(max=last), (last - (last - at - 1).abs()).clamp(min=0)]
+    return [
+        at,
+        (at - distance).abs().clamp(max=last),
+        (last - (last - at - distance).abs()).clamp(min=0),
+    ]
 
 
 def _sorted(x: Tensor) -> Tensor:

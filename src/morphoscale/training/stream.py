@@ -80,14 +80,16 @@ class Stream(Dataset[Sample]):
 
 
 def _vary(image: np.ndarray, exposure: Exposure, rng: np.random.Generator) -> np.ndarray:
-    """Changes of contrast and level, and on half the samples as much noise as a window lets in."""
+    """Changes of contrast, level and shading, and on half the samples the noise of a dim image."""
     shape = (1 if exposure.is_joint else len(image), 1, 1)
     contrast = 2 ** rng.uniform(-0.5, 0.5, shape)
     level = exposure.ground + rng.uniform(-0.1, 0.1, shape)
     image = (image - exposure.ground) * contrast.astype(np.float32) + level.astype(np.float32)
+    down, across = (np.linspace(-1, 1, n, dtype=np.float32) for n in image.shape[1:])
+    image += rng.uniform(-0.05, 0.05) * down[:, None] + rng.uniform(-0.05, 0.05) * across
     if rng.random() < 0.5:
         noise = rng.standard_normal(image.shape, np.float32)
-        noise = ndimage.gaussian_filter(noise, max(rng.uniform(-1, 1), 0), axes=(1, 2))
+        noise = ndimage.gaussian_filter(noise, max(rng.uniform(-1.5, 2), 0), axes=(1, 2))
         image += noise * (rng.uniform(0, 1.3 / LEAST_SPAN) / max(noise.std(), 1e-6))
     return image
 

@@ -1,7 +1,7 @@
 """What a model must know of a folder's training images."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import asdict, replace
 from math import prod
 
 from morphoscale.datasets import intensities
@@ -42,8 +42,7 @@ def as_relative(
         (read_image(survey.root / image), encoding.read(survey.root / mask) if encoding else None)
         for image, mask in _affordable(survey, train, fewest=2, most=32)
     )
-    relative = replace(description, intensity="relative", joint_channels=is_colour)
-    return intensities.with_usual_ground(relative, samples)
+    return replace(description, relative=asdict(intensities.usual_exposure(samples, is_colour)))
 
 
 def _affordable(survey: Survey, items: list[Item], fewest: int, most: int) -> list[Item]:
