@@ -1,11 +1,13 @@
 """From small files in the official formats, served on loopback, through `morphoscale-prepare`."""
 
+import hashlib
 import json
 import shutil
 import tarfile
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -20,10 +22,13 @@ RNG = np.random.default_rng(0)
 
 
 class Handler(SimpleHTTPRequestHandler):
-    drops_connection = False
+    drops = 0
+    """How many more transfers break off."""
 
     def copyfile(self, source, target):
-        target.write(source.read(100 if self.drops_connection else -1))
+        length = 100 if Handler.drops else -1
+        Handler.drops = max(Handler.drops - 1, 0)
+        target.write(source.read(length))
 
     def log_message(self, *_):
         pass
@@ -36,19 +41,24 @@ def served(tmp_path, monkeypatch):
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     address = f"http://127.0.0.1:{server.server_port}"
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    for name in ("NYUV2_METADATA", "SUNRGBD_IMAGES", "SUNRGBD_LABELS"):
+    for name in ("NYUV2_FILES", "NYUV2_METADATA", "SUNRGBD_IMAGES", "SUNRGBD_LABELS"):
         monkeypatch.setattr(conversion, name, address)
-    monkeypatch.setattr(conversion, "NYUV2_URL", f"{address}/nyu_depth_v2_labeled.mat")
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda _: None))
     yield folder
     server.shutdown()
 
 
 def write_nyuv2(folder, monkeypatch, images, depths, labels, train, test):
-    with h5py.File(path := folder / "nyu_depth_v2_labeled.mat", "w") as file:
+    labeled = folder / "nyu_depth_v2/nyu_depth_v2_labeled.mat"
+    splits = folder / "indoor_seg_sup/splits.mat"
+    for path in (labeled, splits):
+        path.parent.mkdir()
+    with h5py.File(labeled, "w") as file:
         file["images"] = images.transpose(0, 3, 2, 1)
         file["depths"], file["labels"] = depths.transpose(0, 2, 1), labels.transpose(0, 2, 1)
-    savemat(folder / "splits.mat", {"trainNdxs": np.c_[train], "testNdxs": np.c_[test]})
-    monkeypatch.setattr(conversion, "NYUV2_BYTES", path.stat().st_size)
+    savemat(splits, {"trainNdxs": np.c_[train], "testNdxs": np.c_[test]})
+    for name, path in {"NYUV2_SHA256": labeled, "NYUV2_SPLITS_SHA256": splits}.items():
+        monkeypatch.setattr(conversion, name, hashlib.sha256(path.read_bytes()).hexdigest())
 
 
 @pytest.fixture
@@ -74,25 +84,37 @@ def test_nyuv2_and_its_half(cli, nyuv2):
     np.testing.assert_array_equal(NYUv2Half("own").train()[0][1], labels[0, ::2, ::2])
 
 
-def test_an_interrupted_or_truncated_download_is_not_used(
-    cli, nyuv2, served, tmp_path, monkeypatch
-):
-    with monkeypatch.context() as patch:
-        patch.setattr(Handler, "drops_connection", True)
-        assert (
-            "could not be downloaded"
-            in cli("prepare", "data=nyuv2", "paths.data=own", fails=True).err
-        )
-    downloads = tmp_path / "own/downloads/nyuv2"
-    assert not list(downloads.iterdir())
-    (downloads / "nyu_depth_v2_labeled.mat").write_bytes(b"the first bytes")
-    assert (
-        "has 15 bytes instead of" in cli("prepare", "data=nyuv2", "paths.data=own", fails=True).err
-    )
-    assert (
-        "morphoscale-prepare data=nyuv2"
-        in cli("train", "data=nyuv2", "paths.data=own", fails=True).err
-    )
+def test_a_dropped_download_is_tried_again(cli, nyuv2, monkeypatch):
+    monkeypatch.setattr(Handler, "drops", 2)
+    assert "2 training and 1 test" in cli("prepare", "data=nyuv2", "paths.data=own").out
+    assert Handler.drops == 0
+
+
+def test_a_download_that_always_drops_is_not_used(cli, nyuv2, tmp_path, monkeypatch):
+    monkeypatch.setattr(Handler, "drops", 99)
+    error = cli("prepare", "data=nyuv2", "paths.data=own", fails=True).err
+    assert "could not be downloaded in 5 tries" in error and Handler.drops == 94
+    assert not list((tmp_path / "own/downloads/nyuv2").iterdir())
+    error = cli("train", "data=nyuv2", "paths.data=own", fails=True).err
+    assert "morphoscale-prepare data=nyuv2" in error
+
+
+def test_one_changed_bit_is_noticed(cli, nyuv2, served, tmp_path):
+    official = served / "nyu_depth_v2/nyu_depth_v2_labeled.mat"
+    changed = bytearray(official.read_bytes())
+    changed[-1] ^= 1
+    official.write_bytes(changed)
+    own = tmp_path / "own/downloads/nyuv2" / official.name
+    assert "SHA-256" in cli("prepare", "data=nyuv2", "paths.data=own", fails=True).err
+    assert not own.exists()
+    own.write_bytes(changed)
+    assert "delete it" in cli("prepare", "data=nyuv2", "paths.data=own", fails=True).err
+    assert own.read_bytes() == changed and not (tmp_path / "own/nyuv2").exists()
+
+
+def test_every_download_uses_https():
+    addresses = [value for value in vars(conversion).values() if str(value).startswith("http")]
+    assert addresses and all(address.startswith("https://") for address in addresses)
 
 
 def test_nyuv2_real_samples(cli, served, shared_data, monkeypatch):
@@ -101,6 +123,8 @@ def test_nyuv2_real_samples(cli, served, shared_data, monkeypatch):
     samples = shared_data / "samples/nyuv2"
     shutil.copytree(samples / "meta", served, dirs_exist_ok=True, copy_function=shutil.copyfile)
     served.chmod(0o755)
+    official = hashlib.sha256((served / "splits.mat").read_bytes()).hexdigest()
+    assert official == conversion.NYUV2_SPLITS_SHA256
     images, depths, forty, thirteen = (
         np.stack([Image.open(path) for path in sorted((samples / kind).iterdir())])
         for kind in ("rgb", "depth_mm", "label40", "label13")
