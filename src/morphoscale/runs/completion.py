@@ -12,17 +12,19 @@ from typing import Any
 
 import torch
 from filelock import FileLock, Timeout
+from pytorch_lightning import Trainer
 
 from morphoscale.datasets import Source
 from morphoscale.errors import DivergedError
-from morphoscale.runs import machine
-from morphoscale.runs.build import build_predictor, build_recipe, build_source
+from morphoscale.runs import cluster, machine
+from morphoscale.runs.build import build_predictor, build_recipe
 from morphoscale.runs.checkpoints import CHECKPOINT_FORMAT, KEY, read_checkpoint
 from morphoscale.runs.examples import save_data_sheet, save_examples
-from morphoscale.runs.provenance import provenance
+from morphoscale.runs.provenance import UNKNOWN, Hardware, hardware_of, hardware_so_far, provenance
 from morphoscale.runs.run import Run
-from morphoscale.runs.saving import CheckpointFiles, Rows, Saving, write_curves
-from morphoscale.runs.tracking import mirror_finished, mirroring
+from morphoscale.runs.saving import CheckpointFiles, Saving, write_curves
+from morphoscale.runs.sources import source_of
+from morphoscale.runs.tracking import send_finished, tracking
 from morphoscale.training import DataModule, task_for
 from morphoscale.training.callbacks import Curves, Progress
 
@@ -32,51 +34,53 @@ log = logging.getLogger("morphoscale")
 
 def complete(run: Run) -> bool:
     """Train or resume, unless it has finished (False). No result is written that is not whole."""
-    source = build_source(run.config)
+    source = source_of(run)
     source.require()
     fingerprint = source.fingerprint()
+    processes = machine.build_trainer(run.config)
+    cluster.connect(processes)
     if not machine.is_first_process():
-        _train_and_test(run, source, fingerprint)
-        return True
+        if has_work := cluster.broadcast(processes, True):
+            _train_and_test(run, source, fingerprint)
+        return has_work
     uses_wandb = run.config["logger"]["name"] == "wandb"
     with _locked(run), ExitStack() as stack:
         _set_aside_if_stale(run, fingerprint)
-        if run.result():
+        if not cluster.broadcast(processes, run.result() is None):
             if uses_wandb:
-                mirror_finished(run)
+                send_finished(run)
             return False
         if summary := source.summary():
             save_data_sheet(sheet := run.folder / "data.png", source)
             print(f"Found in {run.config['data']['root']}:\n{summary}\n  check it in {sheet}")
         stack.enter_context(_logging_to(run.folder))
-        headline = f"{'Resuming' if run.checkpoint.exists() else 'Starting'} {run.folder.name}"
-        log.info(headline)
-        print(headline, flush=True)
-        mirror = stack.enter_context(mirroring(run)) if uses_wandb else None
-        _train_and_test(run, source, fingerprint, mirror.send_curves if mirror else None)
-        if mirror:
-            mirror.send_result()
+        _say(f"{'Resuming' if run.checkpoint.exists() else 'Starting'} {run.folder.name}")
+        on_save = stack.enter_context(tracking(run)) if uses_wandb else None
+        _train_and_test(run, source, fingerprint, on_save)
     return True
 
 
 def _train_and_test(
-    run: Run, source: Source, fingerprint: str, on_save: Callable[[Rows], None] | None = None
+    run: Run, source: Source, fingerprint: str, on_save: Callable[[], None] | None = None
 ) -> None:
     config, description = run.config, source.describe()
     torch.manual_seed(config["seed"])
     recipe = build_recipe(config)
     task = task_for(build_predictor(config["model"], description), description, recipe)
+    stored = read_checkpoint(run.checkpoint)[KEY] if run.checkpoint.exists() else None
+    hardware = hardware_so_far(stored) if stored else []
     record = {
         "format": CHECKPOINT_FORMAT,
         "config": _with_absolute_paths(config),
         "description": asdict(description),
         "fingerprint": fingerprint,
+        "hardware": hardware,
     }
     curves = Curves()
     saving = Saving(run.folder, record, curves, config["checkpoint_seconds"], on_save)
     steps = recipe.total_steps(len(source.train()))
     trainer = machine.build_trainer(
-        config,
+        _with_precision_kept(config, hardware),
         plugins=(CheckpointFiles(),),
         callbacks=[curves, saving, Progress(curves)],
         max_epochs=1,
@@ -84,11 +88,14 @@ def _train_and_test(
         limit_val_batches=None if source.validation() else 0,
         num_sanity_val_steps=0,
     )
+    if machine.is_first_process():
+        _name_device(trainer, config["trainer"]["accelerator"], hardware)
+    if hardware_of(trainer) not in hardware[-1:]:
+        hardware.append(hardware_of(trainer))
     data = DataModule(source, recipe, machine.workers(config, trainer))
-    resumed = run.checkpoint.exists()
-    if not (resumed and read_checkpoint(run.checkpoint)[KEY]["trained"]):
+    if not (stored and stored["trained"]):
         trainer.fit(
-            task, datamodule=data, ckpt_path=run.checkpoint if resumed else None, weights_only=True
+            task, datamodule=data, ckpt_path=run.checkpoint if stored else None, weights_only=True
         )
         saving.finish(trainer)
 
@@ -113,9 +120,34 @@ def _train_and_test(
         },
         seconds={"train": checkpoint[KEY]["seconds"], "test": time.monotonic() - started},
         finished=datetime.now(UTC).isoformat(timespec="seconds"),
-        **provenance(trainer),
+        **provenance(hardware),
     )
     log.info("Finished: %s", task.scores)
+
+
+def _with_precision_kept(config: dict[str, Any], earlier: list[Hardware]) -> dict[str, Any]:
+    """`auto` is decided once for a run, even if it resumes on other hardware."""
+    if not earlier or earlier[-1]["precision"] == UNKNOWN:
+        return config
+    return config | {"trainer": config["trainer"] | {"precision": earlier[-1]["precision"]}}
+
+
+def _name_device(trainer: Trainer, accelerator: str, earlier: list[Hardware]) -> None:
+    kind, hardware = trainer.strategy.root_device.type, hardware_of(trainer)
+    count = f"{hardware['devices']} × " if hardware["devices"] > 1 else ""
+    _say(f"Device: {count}{kind} ({hardware['device']}), precision {hardware['precision']}")
+    if accelerator == "auto" and (fault := machine.gpu_fault()):
+        _say(f"  The GPU is not used: {fault}")
+    if earlier and earlier[-1]["precision"] == UNKNOWN:
+        _say("  The checkpoint does not record its precision, which may have been another")
+    if hardware["precision"] == "bf16-mixed" and not machine.computes_in_bfloat16(kind):
+        _say("  This device only emulates bfloat16, which is slow")
+
+
+def _say(line: str) -> None:
+    """On the terminal and in `train.log`."""
+    log.info(line)
+    print(line, flush=True)
 
 
 def _with_absolute_paths(config: dict[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from pytorch_lightning.plugins.environments import LightningEnvironment, TorchEl
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from morphoscale.errors import InputError
+from morphoscale.runs.cluster import place_process
 from morphoscale.runs.faults import settings_of
 
 # Lightning's other arguments would break the step count, resuming or the scores, or do nothing.
@@ -24,6 +25,7 @@ _TRAINER_SETTINGS = (
     *("gradient_clip_val", "gradient_clip_algorithm", "deterministic", "detect_anomaly"),
 )
 _DEFAULT_THREADS = torch.get_num_threads()
+_NO_GPU_AT_ALL = ("Found no NVIDIA driver", "No CUDA GPUs are available")
 
 
 def is_first_process() -> bool:
@@ -46,6 +48,7 @@ def build_trainer(
             trainer = Trainer(plugins=list(plugins), **fixed, **settings, **chosen)  # type: ignore[arg-type]
     except MisconfigurationException as error:
         raise InputError(f"trainer: {error}") from error
+    place_process(trainer)
     threads = _count(
         config, "threads", max(min(_DEFAULT_THREADS, _cores()) // trainer.num_devices, 1)
     )
@@ -56,12 +59,15 @@ def build_trainer(
 
 def _resolved(requested: dict[str, Any]) -> dict[str, Any]:
     """The Trainer's arguments, with each `auto` decided."""
-    for name in requested.keys() - _TRAINER_SETTINGS:
+    if unknown := requested.keys() - _TRAINER_SETTINGS:
         raise InputError(
-            f"trainer.{name} is not supported; trainer takes {', '.join(_TRAINER_SETTINGS)}, "
-            "and a run's length is recipe.steps"
+            f"trainer.{min(unknown)} is not supported; trainer takes "
+            f"{', '.join(_TRAINER_SETTINGS)}, and a run's length is recipe.steps"
         )
-    chosen = dict(requested)
+    # Even in its "warn" form, determinism gives bilinear upsampling a slow path on a GPU.
+    chosen: dict[str, Any] = {"deterministic": False} | requested
+    if chosen["accelerator"] in ("gpu", "cuda") and (fault := gpu_fault()):
+        raise InputError(f"trainer.accelerator={chosen['accelerator']}: {fault}")
     on_cuda = chosen["accelerator"] in ("auto", "gpu", "cuda") and torch.cuda.is_available()
     if chosen["accelerator"] == "auto" and not on_cuda:
         chosen["accelerator"] = "cpu"  # Apple's GPU has no kernels here, and is slower without
@@ -70,10 +76,25 @@ def _resolved(requested: dict[str, Any]) -> dict[str, Any]:
         chosen["precision"] = "bf16-mixed" if is_fast else "32-true"
     if str(chosen["precision"]) not in ("32", "32-true", "bf16-mixed", "16-mixed"):
         raise InputError("choose trainer.precision from auto, 32-true, bf16-mixed, 16-mixed")
-    if on_cuda:
-        chosen.setdefault("deterministic", "warn")
+    if chosen["deterministic"]:
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     return chosen
+
+
+def gpu_fault() -> str | None:
+    """Why PyTorch cannot use this machine's GPU; None if it can, or if there is none."""
+    if not torch.backends.cuda.is_built() or torch.cuda.is_available():
+        return None
+    try:
+        torch.cuda.init()  # `is_available` warns of the cause too, but only its first caller
+    except RuntimeError as error:
+        if not any(phrase in str(error) for phrase in _NO_GPU_AT_ALL):
+            cause = str(error).splitlines()[0].split(". ")[0]
+            return (
+                f"{cause}; this PyTorch needs a driver for CUDA {torch.version.cuda}, "
+                "so update the driver or install a build that suits it"
+            )
+    return None
 
 
 def workers(config: dict[str, Any], trainer: Trainer) -> int:

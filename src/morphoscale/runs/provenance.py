@@ -5,22 +5,46 @@ import subprocess
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import torch
 from pytorch_lightning import Trainer
 
+UNKNOWN = "unknown"
 _LIBRARIES = ("morphoscale", "torch", "pytorch-lightning", "numba", "numpy", "scikit-image")
 
 
-def provenance(trainer: Trainer) -> dict[str, Any]:
+class Hardware(TypedDict, total=False):
+    device: str
+    devices: int
+    threads: int
+    precision: str
+
+
+def hardware_of(trainer: Trainer) -> Hardware:
     device = trainer.strategy.root_device
-    name = torch.cuda.get_device_name(device) if device.type == "cuda" else processor()
-    hardware = {"device": name, "devices": trainer.world_size, "threads": torch.get_num_threads()}
+    return Hardware(
+        device=torch.cuda.get_device_name(device) if device.type == "cuda" else processor(),
+        devices=trainer.world_size,
+        threads=torch.get_num_threads(),
+        precision=trainer.precision,
+    )
+
+
+def hardware_so_far(record: dict[str, Any]) -> list[Hardware]:
+    """What a checkpoint was trained on, in order. The first release stored only the request."""
+    requested = str(record["config"]["trainer"]["precision"])
+    precision = {"auto": UNKNOWN, "32": "32-true"}.get(requested, requested)
+    return record.get("hardware", [Hardware(precision=precision)])
+
+
+def provenance(hardware: list[Hardware]) -> dict[str, Any]:
+    """`hardware` is all that the run has used, in order."""
+    *earlier, last = hardware
     return {
         "commit": COMMIT,
         "versions": {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
-        "hardware": hardware | {"precision": trainer.precision},
+        "hardware": {**last, "earlier": earlier} if earlier else last,
     }
 
 

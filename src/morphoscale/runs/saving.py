@@ -1,5 +1,6 @@
 """Saving a run while it trains."""
 
+import csv
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -40,7 +41,7 @@ class Saving(Callback):
         record: dict[str, Any],
         curves: Curves,
         seconds: float,
-        on_save: Callable[[Rows], None] | None,
+        on_save: Callable[[], None] | None,
     ) -> None:
         self.folder, self.record, self.curves = folder, record, curves
         self.seconds, self.on_save = seconds, on_save
@@ -79,7 +80,7 @@ class Saving(Callback):
         if trainer.is_global_zero:
             write_curves(self.folder, self.curves.rows)
             if self.on_save:
-                self.on_save(self.curves.rows)
+                self.on_save()
         self._saved = time.monotonic()
 
 
@@ -87,3 +88,12 @@ def write_curves(folder: Path, rows: Rows) -> None:
     columns = dict.fromkeys(name for row in rows.values() for name in row)
     lines = ([step, *map(rows[step].get, columns)] for step in sorted(rows))
     write_csv(folder / "curves.csv", [["step", *columns], *lines])
+
+
+def read_curves(folder: Path) -> Rows:
+    """In the order of their steps; none before the first checkpoint."""
+    if not (folder / "curves.csv").exists():
+        return {}
+    with (folder / "curves.csv").open(encoding="utf-8", newline="") as file:
+        rows = {int(row.pop("step")): row for row in csv.DictReader(file)}
+    return {step: {k: float(v) for k, v in row.items() if v} for step, row in rows.items()}
