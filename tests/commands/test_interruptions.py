@@ -17,6 +17,7 @@ from morphoscale.runs.checkpoints import read_checkpoint
 from morphoscale.runs.saving import Saving
 
 SMOKE = ("budget=smoke", "data.test_size=1")
+BRIEF = (*SMOKE, "recipe.steps=2", "recipe.batch_size=2")
 TASKS = {
     "segmentation": ("scale_reduction.dropout=0.4", "recipe.scale_jitter=1", "lifting.levels=3"),
     "classification": ("data=mnist_large_scale", "model.widths=[4,4,4]"),
@@ -61,6 +62,7 @@ def test_a_killed_run_resumes_bit_for_bit(cli, task, stop, workers):
 
 def test_resuming_after_every_single_step(cli, monkeypatch):
     overrides = [*SMOKE, *TASKS["segmentation"], "recipe.steps=11", "checkpoint_seconds=0"]
+    overrides.append("recipe.batch_size=3")  # batches straddle the epochs of eight samples
     cli("train", *overrides, "paths.outputs=straight")
     save, stops = Saving.save, []
 
@@ -79,35 +81,34 @@ def test_resuming_after_every_single_step(cli, monkeypatch):
 
 
 def test_a_full_disk(cli):
-    cli("train", *SMOKE)
+    cli("train", *BRIEF)
     [earlier] = run_folders()
     before = outcome("outputs")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
     try:
-        error = cli("train", *SMOKE, "seed=1", fails=True).err
+        error = cli("train", *BRIEF, "seed=1", fails=True).err
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert "the disk is full" in error
     assert run_folders() == [earlier] and outcome("outputs") == before
     assert not [*Path("outputs").glob("runs/*seed1*/*.ckpt")]
-    cli("train", *SMOKE, "seed=1")
+    cli("train", *BRIEF, "seed=1")
 
 
-@pytest.mark.parametrize(
-    "damage", [lambda b: b[:5000], lambda b: b[:90_000] + b"\xff" * 200 + b[90_200:]]
-)
-def test_a_damaged_checkpoint(cli, damage):
-    cli("train", *SMOKE)
+def test_a_damaged_checkpoint(cli):
+    cli("train", *BRIEF)
     [folder] = run_folders()
     (folder / "result.json").unlink()
-    (folder / "last.ckpt").write_bytes(damaged := damage((folder / "last.ckpt").read_bytes()))
-    assert "last.ckpt is damaged" in cli("train", *SMOKE, fails=True).err
-    assert not run_folders() and (folder / "last.ckpt").read_bytes() == damaged
+    whole = (folder / "last.ckpt").read_bytes()
+    for damaged in (whole[:5000], whole[:90_000] + b"\xff" * 200 + whole[90_200:]):
+        (folder / "last.ckpt").write_bytes(damaged)
+        assert "last.ckpt is damaged" in cli("train", *BRIEF, fails=True).err
+        assert not run_folders() and (folder / "last.ckpt").read_bytes() == damaged
 
 
 def test_a_diverged_job_does_not_stop_a_sweep(cli):
-    error = cli("train", "-m", *SMOKE, "recipe.optimizer.lr=1e38,0.01", fails=True).err
+    error = cli("train", "-m", *SMOKE, "model=cnn", "recipe.optimizer.lr=1e38,0.01", fails=True).err
     assert "1 of 2 runs failed" in error and "training diverged" in error.splitlines()[-1]
     assert [result_of(f)["config"]["recipe"]["optimizer"]["lr"] for f in run_folders()] == [0.01]
 
@@ -121,7 +122,7 @@ def test_running_out_of_memory(cli, monkeypatch):
 
 
 def test_two_processes_train_one_run_once(tmp_path):
-    command = [*TRAIN, *SMOKE, "recipe.steps=40"]
+    command = [*TRAIN, *SMOKE, "model=cnn", "recipe.steps=40"]
     processes = [
         subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) for _ in range(2)
     ]
