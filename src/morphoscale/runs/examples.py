@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from morphoscale.datasets import Sample, Samples, Source, transforms
+from morphoscale.datasets import Description, Sample, Samples, Source, transforms
 from morphoscale.datasets.intensities import as_tensor
 from morphoscale.datasets.pictures import save_sheet
 from morphoscale.datasets.source import spread
 from morphoscale.files import atomic
 from morphoscale.models import Predictor
-from morphoscale.tasks import task_of
+from morphoscale.runs.checkpoints import KEY, read_checkpoint
+from morphoscale.tasks import Task, task_of
 
 _LARGEST_SIDE = 640
 
@@ -55,6 +56,11 @@ def load_examples(folder: Path) -> dict[str, Example]:
         return {
             name: Example(*(arrays[f"{name}/{part}"] for part in Example._fields)) for name in names
         }
+
+
+def stored_task(checkpoint: Path) -> Task:
+    """The task that draws a run's examples. No model is built."""
+    return task_of(Description(**read_checkpoint(checkpoint)[KEY]["description"]))
 
 
 def save_data_sheet(path: Path, source: Source) -> None:

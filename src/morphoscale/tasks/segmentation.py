@@ -81,6 +81,9 @@ class Segmentation(Task):
         coloured = PALETTE[truth.astype(np.uint8)]
         return [(name, to_rgb(image)), ("truth", coloured), ("prediction", PALETTE[predicted])]
 
+    def mask_labels(self) -> dict[int, str]:
+        return dict(enumerate(self.classes)) | {IGNORED: "ignored"}
+
     def files(self, wanted: Wanted) -> list[Output]:
         files = [Output("", ".tif" if wanted.format == "tiff" else ".png", _write_labels)]
         if wanted.overlays:

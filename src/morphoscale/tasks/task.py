@@ -116,6 +116,10 @@ class Task(ABC):
         self, name: str, image: np.ndarray, truth: np.ndarray, predicted: np.ndarray
     ) -> list[Captioned]: ...
 
+    def mask_labels(self) -> dict[int, str]:
+        """The names of a target's values, if a dashboard can show it as a mask."""
+        return {}
+
     @abstractmethod
     def files(self, wanted: Wanted) -> list[Output]:
         """What predict writes for each input, the main file first."""

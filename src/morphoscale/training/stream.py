@@ -49,8 +49,7 @@ class Stream(Dataset[Sample]):
         if not self.recipe.centre_crop:
             return self.recipe.crop
         rng = np.random.default_rng([self.seed, step, 0, 2])
-        # In multiples of four, because each new size costs PyTorch a set of convolution plans.
-        return max(4 * round(np.exp(rng.uniform(*np.log(self.recipe.centre_crop))) / 4), 4)
+        return planned_side(np.exp(rng.uniform(*np.log(self.recipe.centre_crop))))
 
     def _crop(self, sample: Sample, size: tuple[int, ...], rng: np.random.Generator) -> Sample:
         """What becomes `size` after a random rescaling."""
@@ -77,6 +76,11 @@ class Stream(Dataset[Sample]):
         if rng.random() < _OWN_WINDOW_SHARE and target.ndim and (target == 0).mean() > 0.5:
             window = self.exposure.measure(image)
         return self.exposure.apply(image, window)[0].numpy()
+
+
+def planned_side(side: float) -> int:
+    """A multiple of four, because each new size costs PyTorch a set of convolution plans."""
+    return max(4 * round(side / 4), 4)
 
 
 def _vary(image: np.ndarray, exposure: Exposure, rng: np.random.Generator) -> np.ndarray:
