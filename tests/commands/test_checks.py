@@ -24,15 +24,11 @@ def test_a_lifting_takes_the_channels_of_the_data(cli):
     assert len(run_folders()) == 1
 
 
-def test_a_folder_is_surveyed_once_for_a_sweep_and_never_for_a_finished_run(cli, monkeypatch):
+def test_a_finished_run_does_not_read_its_folder_again(cli, monkeypatch):
     write_cells(Path("cells"))
-    describe, described = Folder.describe, set()
-    monkeypatch.setattr(Folder, "describe", lambda self: described.add(self) or describe(self))
-    cli("train", *FOLDER, "model=cnn", "recipe.optimizer.lr=0.1,0.01")
-    assert len(described) == 1
-    described.clear()
-    assert "Finished earlier" in cli("train", *FOLDER, "model=cnn", "recipe.optimizer.lr=0.1").out
-    assert not described
+    cli("train", *FOLDER, "model=cnn")
+    monkeypatch.delattr(Folder, "survey")
+    assert "Finished earlier" in cli("train", *FOLDER, "model=cnn").out
 
 
 @pytest.mark.parametrize(

@@ -55,9 +55,8 @@ def complete(run: Run) -> bool:
             return False
         if summary := source.summary():
             save_data_sheet(sheet := run.folder / "data.png", source)
-            print(
-                f"Found in {run.config['data'].get('root', 'the data')}:\n{summary}\n  check it in {sheet}"
-            )
+            place = run.config["data"].get("root", "the data")
+            print(f"Found in {place}:\n{summary}\n  check it in {sheet}")
         stack.enter_context(_logging_to(run.folder))
         _say(f"{'Resuming' if run.checkpoint.exists() else 'Starting'} {run.folder.name}")
         on_save = stack.enter_context(tracking(run)) if uses_wandb else None
