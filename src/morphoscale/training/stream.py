@@ -12,7 +12,7 @@ from morphoscale.models.exposure import LEAST_SPAN, Exposure, Window
 from morphoscale.training.cache import SampleCache
 from morphoscale.training.recipe import Recipe
 
-_OWN_WINDOW_SHARE = 0.15
+_OWN_WINDOW_SHARE, _EMPTY_FIELD_SHARE = 0.15, 0.04
 
 
 class Stream(Dataset[Sample]):
@@ -36,7 +36,10 @@ class Stream(Dataset[Sample]):
         side = self._side(position // self.recipe.batch_size)
         size = (side, side) if side else whole[0].shape[1:]
         image, target = self._crop(whole, size, rng)
-        if self.exposure:
+        if self.exposure and target.ndim and rng.random() < _EMPTY_FIELD_SHARE:
+            image = self.exposure(as_tensor(_empty_field(image.shape, rng)))[0].numpy()
+            target = np.zeros_like(target)
+        elif self.exposure:
             image = self._exposed(image, target, self._window(index, whole[0]), rng)
         elif white != 1:
             image = np.divide(image, white, dtype=np.float32)
@@ -89,13 +92,31 @@ def _vary(image: np.ndarray, exposure: Exposure, rng: np.random.Generator) -> np
     contrast = 2 ** rng.uniform(-0.5, 0.5, shape)
     level = exposure.ground + rng.uniform(-0.1, 0.1, shape)
     image = (image - exposure.ground) * contrast.astype(np.float32) + level.astype(np.float32)
-    down, across = (np.linspace(-1, 1, n, dtype=np.float32) for n in image.shape[1:])
-    image += rng.uniform(-0.05, 0.05) * down[:, None] + rng.uniform(-0.05, 0.05) * across
+    image += 0.05 * _shading(image.shape, rng)
     if rng.random() < 0.5:
-        noise = rng.standard_normal(image.shape, np.float32)
-        noise = ndimage.gaussian_filter(noise, max(rng.uniform(-1.5, 2), 0), axes=(1, 2))
-        image += noise * (rng.uniform(0, 1.3 / LEAST_SPAN) / max(noise.std(), 1e-6))
+        image += rng.uniform(0, 1.3 / LEAST_SPAN) * _noise(image.shape, rng)
     return image
+
+
+def _empty_field(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """Noise under uneven light, which few training sets show."""
+    return _noise(shape, rng) + rng.uniform(0, 8) * _shading(shape, rng)
+
+
+def _shading(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """A tilt and a curve along each axis, each of up to 1 at the borders."""
+    down, across = (
+        rng.uniform(-1, 1) * x + rng.uniform(-0.5, 0.5) * (2 * x**2 - 1)
+        for x in (np.linspace(-1, 1, n, dtype=np.float32) for n in shape[1:])
+    )
+    return down[:, None] + across
+
+
+def _noise(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """With a deviation of 1. More often than not it is smoothed, as by demosaicing or resizing."""
+    white = rng.standard_normal(shape, np.float32)
+    noise = ndimage.gaussian_filter(white, max(rng.uniform(-1.5, 2), 0), axes=(1, 2))
+    return noise / max(noise.std(), 1e-6)
 
 
 @lru_cache(maxsize=2)
