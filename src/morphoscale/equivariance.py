@@ -2,38 +2,63 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from fractions import Fraction
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
+from morphoscale.functional.levels import crop, resample
+from morphoscale.functional.scale_space import Operand
 from morphoscale.models import Network
-from morphoscale.nn import Lifting
-from morphoscale.nn.sequential import apply_to_levels
+from morphoscale.nn import Lifting, ScaleSpace
+from morphoscale.nn.members import call
 
 
-def downscale(x: Tensor) -> Tensor:
-    """The semigroup's generator: `x(k+1, 2p)` on (B,C,S,H,W), and `x(2p)` on (B,C,H,W).
+def downscale(x: Operand) -> Operand:
+    """The semigroup's generator: `x(k+1, 2p)` on a scale-space, and `x(2p)` on an image.
 
-    A scale-space comes back with one level less. Vectors (B,C), such as logits, are invariant.
+    Each level is replaced by the one of twice its spacing, and dropped if there is none.
+
+    Args:
+        x: A `ScaleSpace` or (B,C,S,H,W); an image (B,C,H,W); or vectors (B,C), such as logits,
+            which are invariant.
     """
-    if x.ndim not in (2, 4, 5):
+    if isinstance(x, ScaleSpace) or x.ndim == 5:
+        return _octave_up(ScaleSpace.of(x)).like(x)
+    if x.ndim not in (2, 4):
         raise ValueError(f"expected (B,C), (B,C,H,W) or (B,C,S,H,W), not {tuple(x.shape)}")
-    if x.ndim == 5 and x.shape[2] < 2:
-        raise ValueError("downscaling a scale-space takes at least two levels")
-    return x if x.ndim == 2 else x[:, :, ::2, ::2] if x.ndim == 4 else x[:, :, 1:, ::2, ::2]
+    return x if x.ndim == 2 else cast(Operand, resample(x, Fraction(2)))
+
+
+def _octave_up(space: ScaleSpace) -> ScaleSpace:
+    by_spacing = dict(zip(space.spacings, space.levels))
+    spacings = [d for d in space.spacings if 2 * d in by_spacing]
+    if not spacings:
+        raise ValueError("downscaling a scale-space takes at least two levels, an octave apart")
+    levels = [by_spacing[2 * d] for d in spacings]
+    if space.subsampled_from is None:
+        return ScaleSpace([resample(level, Fraction(2)) for level in levels], spacings)
+    return ScaleSpace(levels, spacings, [(n + 1) // 2 for n in space.subsampled_from])
 
 
 def equivariance_error(
-    module: Callable[[Tensor], Tensor],
-    x: Tensor,
-    action: Callable[[Tensor], Tensor] | None = None,
+    module: Callable[[Any], Tensor | ScaleSpace],
+    x: Tensor | ScaleSpace,
+    action: Callable[[Any], Tensor | ScaleSpace] | None = None,
     ignore_top: int = 0,
 ) -> float:
     """`max |module(action(x)) − downscale(module(x))| / max |downscale(module(x))|`.
 
-    The module runs in evaluation mode. `action` defaults to `downscale`, or for an image to that
-    of the module's lifting. Scale-spaces are compared on the levels that both have, less
-    `ignore_top`: filters that span P levels see zeros above the top, which spoils P − 1 each.
+    Scale-spaces are compared on the spacings that both have.
+
+    Args:
+        module: A function, or a module, which runs in evaluation mode.
+        x: Its input.
+        action: Downscales x. The default is `downscale`, or for an image that of the module's
+            lifting.
+        ignore_top: How many top levels to leave out. Filters that span P levels see zeros above
+            the top, which spoils P − 1 each.
 
     >>> from morphoscale.nn import ScaleCorrelation
     >>> equivariance_error(ScaleCorrelation(2, 4), torch.rand(1, 2, 4, 32, 32)) < 1e-5
@@ -43,44 +68,59 @@ def equivariance_error(
     """
     modules = list(module.modules()) if isinstance(module, nn.Module) else []
     liftings = [part.downscale for part in modules if isinstance(part, Lifting)]
-    action = action or (liftings[0] if liftings and x.ndim == 4 else downscale)
+    is_image = not isinstance(x, ScaleSpace) and x.ndim == 4
+    action = action or (liftings[0] if liftings and is_image else downscale)
     with _evaluating(modules):
         actual, expected = module(action(x)), downscale(module(x))
-    if expected.ndim == 5:
-        levels = expected.shape[2] - ignore_top
-        if levels < 1:
-            raise ValueError(f"ignore_top={ignore_top} leaves no level to compare")
-        actual, expected = actual[:, :, :levels], expected[:, :, :levels]
-    return _relative_error([(actual, expected)])
+    if isinstance(expected, ScaleSpace) or expected.ndim == 5:
+        return _error_of_levels(ScaleSpace.of(actual), ScaleSpace.of(expected), ignore_top)
+    return _relative_error([(cast(Tensor, actual), expected)])
 
 
 def layerwise_errors(network: Network, image: Tensor) -> dict[str, float]:
     """The error of `equivariance_error` after the lifting and after each layer of the trunk.
 
     Each level is compared with the one an octave above it; a single level with itself.
+
+    Args:
+        network: It runs in evaluation mode.
+        image: (B,C,H,W).
     """
     lifting = network.lifting
 
-    def error() -> float:
-        spacings = lifting.spacings
-        octaves = [(k, spacings.index(2 * d)) for k, d in enumerate(spacings) if 2 * d in spacings]
-        shrink = torch.clone if octaves and lifting.subsample else downscale
-        return _relative_error([(small[k], shrink(large[up])) for k, up in octaves or [(0, 0)]])
+    def error(small: ScaleSpace, large: ScaleSpace) -> float:
+        if any(2 * d in large.spacings for d in large.spacings):
+            return _error_of_levels(small, downscale(large))
+        return _relative_error([(small.levels[0], downscale(large.levels[0]))])
 
     with _evaluating(list(network.modules())):
-        small, large = lifting.lift(lifting.downscale(image)), lifting.lift(image)
-        errors = {type(lifting).__name__: error()}
+        small, large = lifting(lifting.downscale(image)), lifting(image)
+        errors = {type(lifting).__name__: error(small, large)}
         for index, layer in enumerate(network.trunk):
-            small, large = (apply_to_levels(layer, x, lifting.dilations) for x in (small, large))
-            errors[f"{index} {type(layer).__name__}"] = error()
+            small, large = call(layer, small), call(layer, large)
+            errors[f"{index} {type(layer).__name__}"] = error(small, large)
     return errors
+
+
+def _error_of_levels(actual: ScaleSpace, expected: ScaleSpace, ignore_top: int = 0) -> float:
+    by_spacing = dict(zip(actual.spacings, actual.levels))
+    wanted = list(zip(expected.spacings, expected.levels))[: -ignore_top or None]
+    if not wanted:
+        raise ValueError(f"ignore_top={ignore_top} leaves no level to compare")
+    if any(d not in by_spacing for d, _ in wanted):
+        raise ValueError(f"spacings {actual.spacings} and {expected.spacings} do not match")
+    pairs = [(by_spacing[d], level) for d, level in wanted]
+    if expected.subsampled:  # at a spacing such as 1.5, rounding up twice can add a pixel
+        pairs = [(crop(a, b.shape[2:]), crop(b, a.shape[2:])) for a, b in pairs]
+    return _relative_error(pairs)
 
 
 def _relative_error(pairs: list[tuple[Tensor, Tensor]]) -> float:
     for actual, expected in pairs:
         if actual.shape != expected.shape:
             raise ValueError(f"outputs of shapes {actual.shape} and {expected.shape} do not match")
-    difference = torch.stack([(a.double() - b.double()).abs().max() for a, b in pairs]).max()
+    pairs = [(a.cpu().double(), b.cpu().double()) for a, b in pairs]  # MPS has no float64
+    difference = torch.stack([(a - b).abs().max() for a, b in pairs]).max()
     magnitude = torch.stack([expected.abs().max() for _, expected in pairs]).max()
     return (difference / magnitude).item() if difference else 0.0
 

@@ -24,8 +24,8 @@ class AllLiftings(nn.Lifting):
         parts = [*(kind([3]) for kind in LIFTINGS), nn.GaussianCascade(2), nn.DilationCascade(2)]
         self.parts = torch.nn.ModuleList(parts)
 
-    def lift(self, image):
-        return [torch.cat([part.lift(image)[-1] for part in self.parts], 1)]
+    def filter(self, image, t):
+        return torch.cat([part(image).levels[-1] for part in self.parts], 1)
 
 
 def pooled(structure, levels):

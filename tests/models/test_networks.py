@@ -8,7 +8,6 @@ import torch
 from morphoscale import functional as MF
 from morphoscale import models, nn
 from morphoscale.equivariance import downscale, equivariance_error, layerwise_errors
-from morphoscale.functional.levels import stack_levels
 
 
 def sampling(structure):
@@ -56,7 +55,7 @@ def test_level_k_is_at_time_4_to_the_k_over_16(lifting, operator):
     expected = [operator(x, 4**k / 16) for k in range(4)]
     torch.testing.assert_close(list(lifting(levels=4)(x).unbind(2)), expected)
     subsampled = [level[..., :: 2**k, :: 2**k] for k, level in enumerate(expected)]
-    torch.testing.assert_close(lifting(levels=4, subsample=True).lift(x), subsampled)
+    torch.testing.assert_close(list(lifting(levels=4, subsample=True)(x).levels), subsampled)
 
 
 def test_c_is_learned_and_stays_positive():
@@ -84,7 +83,7 @@ class Features(torch.nn.Module):
         self.network = network
 
     def forward(self, image):
-        return stack_levels(self.network.levels(image))
+        return self.network.scale_space(image)
 
 
 @pytest.mark.parametrize("cascade", [nn.GaussianCascade, nn.DilationCascade])

@@ -9,9 +9,11 @@ from morphoscale.functional.morphology import (
     quadratic_opening,
 )
 from morphoscale.functional.pooling import Provenance, max_unpool2d, morph_pool2d, morph_unpool2d
+from morphoscale.functional.scale_space import ScaleSpace
 
 __all__ = [
     "Provenance",
+    "ScaleSpace",
     "discrete_gaussian",
     "max_unpool2d",
     "morph_pool2d",

@@ -7,49 +7,61 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from morphoscale.functional.checks import check_counts, check_tensor
-from morphoscale.functional.levels import split_levels, stack_levels
+from morphoscale.functional.scale_space import Operand, ScaleSpace
 
 
 def scale_correlation(
-    x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int = 1
-) -> Tensor:
-    """`out[o,k,p] = bias[o] + Σ_c Σ_l Σ_y x[c, k+l, stride·p + 2^k·y] · weight[o,c,l,y]`.
+    x: Operand, weight: Tensor, bias: Tensor | None = None, stride: int = 1, groups: int = 1
+) -> Operand:
+    """`out[o,k,p] = bias[o] + Σ_c Σ_l Σ_y x[c, k+l, stride·p + d_k·y] · weight[o,c,l,y]`.
 
-    x is (B,C,S,H,W), weight (O,C,P,K,K) and the result (B,O,S,⌈H/stride⌉,⌈W/stride⌉). The offset
-    y runs from −(K//2); x is zero outside the image and above its top level. The operator commutes
-    exactly with the action `x(k,p) → x(k+1,2p)`.
+    d_k is the spacing of level k, or 1 if the levels are subsampled. Along a side of K taps, the
+    offset y runs from −(K//2). x is zero outside the image and above its top level. On octaves,
+    the operator commutes exactly with the action `x(k,p) → x(k+1,2p)`.
+
+    Args:
+        x: A `ScaleSpace`, or a tensor (B,C,S,H,W) with d_k = 2^k. The result is of the same kind,
+            and (B,O,S,⌈H/stride⌉,⌈W/stride⌉).
+        weight: (O,C/groups,P,KH,KW), over P levels. Subsampled levels need P = 1.
+        bias: (O,), or None.
+        stride: The step from one output pixel to the next.
+        groups: Into how many separate blocks the channels fall, as in `torch.nn.Conv2d`.
 
     >>> scale_correlation(torch.ones(2, 1, 5, 9, 9), torch.ones(8, 1, 2, 3, 3), stride=2).shape
     torch.Size([2, 8, 5, 5, 5])
     """
-    return stack_levels(correlate_levels(*split_levels(x), weight, bias, stride))
-
-
-def correlate_levels(
-    levels: Sequence[Tensor],
-    dilations: Sequence[int],
-    weight: Tensor,
-    bias: Tensor | None,
-    stride: int,
-) -> list[Tensor]:
-    """`scale_correlation` on a list of levels, each with its own dilation."""
-    check_correlation(levels[0], weight, stride)
-    depth, side = weight.shape[2:4]
-    if side % 2 == 0:
-        weight = F.pad(weight, (0, 1, 0, 1))
+    space = ScaleSpace.of(x)
+    _check(space, weight, stride, groups)
+    depth, height, width = weight.shape[2:]
+    if height % 2 == 0 or width % 2 == 0:
+        weight = F.pad(weight, (0, 1 - width % 2, 0, 1 - height % 2))
     outputs = []
-    for k, dilation in enumerate(dilations):
-        reached = levels[k : k + depth]
-        x = reached[0] if len(reached) == 1 else torch.cat(list(reached), 1)
+    for k, dilation in enumerate(space.dilations):
+        reached = space.levels[k : k + depth]
         filters = weight[:, :, : len(reached)].transpose(1, 2).flatten(1, 2)
-        outputs.append(F.conv2d(x, filters, bias, stride, dilation * (side // 2), dilation))
-    return outputs
+        padding = (dilation * (height // 2), dilation * (width // 2))
+        joined = _join_channels(reached, groups)
+        outputs.append(F.conv2d(joined, filters, bias, stride, padding, dilation, groups))
+    return space.with_levels(outputs, stride).like(x)
 
 
-def check_correlation(level: Tensor, weight: Tensor, stride: int) -> None:
+def _join_channels(levels: Sequence[Tensor], groups: int) -> Tensor:
+    """Ordered by group, then by level, then by channel."""
+    if len(levels) == 1:
+        return levels[0]
+    blocks = zip(*(level.chunk(groups, 1) for level in levels))
+    return torch.cat([part for block in blocks for part in block], 1)
+
+
+def _check(space: ScaleSpace, weight: Tensor, stride: int, groups: int) -> None:
+    level = space.levels[0]
+    check_tensor(level, "BCHW", "a level")
     check_tensor(weight, "OCPKK", "weight")
-    check_counts(stride=stride)
-    if weight.shape[3] != weight.shape[4]:
-        raise ValueError(f"filters must be square, not {weight.shape[3]}×{weight.shape[4]}")
-    if weight.shape[1] != level.shape[1]:
-        raise ValueError(f"expected {weight.shape[1]} input channels, got {level.shape[1]}")
+    check_counts(stride=stride, groups=groups)
+    if weight.shape[0] % groups:
+        raise ValueError(f"{weight.shape[0]} output channels do not fall into {groups} groups")
+    if weight.shape[1] * groups != level.shape[1]:
+        expected = weight.shape[1] * groups
+        raise ValueError(f"expected {expected} input channels, got {level.shape[1]}")
+    if space.subsampled and weight.shape[2] > 1:
+        raise ValueError("subsampled levels differ in size, so scale_size must be 1")

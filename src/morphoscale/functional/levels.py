@@ -1,31 +1,39 @@
-"""A scale-space as one (B,C,S,H,W) tensor, or as a list of its (B,C,H,W) levels."""
+"""Laying out and resampling levels (B,C,…), with any number of spatial axes."""
 
+import math
 from collections.abc import Sequence
 from fractions import Fraction
 
 import torch
 from torch import Tensor
 
-from morphoscale.functional.checks import check_tensor
-
-
-def split_levels(x: Tensor) -> tuple[list[Tensor], list[int]]:
-    """The levels of x, and the dilation 2^k that filters have on each."""
-    check_tensor(x, "BCSHW")
-    return list(x.unbind(2)), [2**k for k in range(x.shape[2])]
-
 
 def stack_levels(levels: Sequence[Tensor]) -> Tensor:
-    """Levels outermost in memory, each channels-last, so that a level is a free, dense view."""
-    return torch.stack([level.permute(0, 2, 3, 1) for level in levels]).permute(1, 4, 0, 2, 3)
+    """(B,C,S,…) with levels outermost in memory, each channels-last: a level is a dense view."""
+    stacked = torch.stack([level.permute(0, *range(2, level.ndim), 1) for level in levels])
+    return stacked.permute(1, stacked.ndim - 1, 0, *range(2, stacked.ndim - 1))
+
+
+def pack_levels(levels: Sequence[Tensor]) -> Tensor:
+    """Levels of any sizes as (B,C,N,1,…,1): all their N pixels in a row, where S would be."""
+    row = torch.cat([level.flatten(2).transpose(1, 2) for level in levels], 1).transpose(1, 2)
+    return row[(..., *[None] * (levels[0].ndim - 2))]
+
+
+def unpack_levels(x: Tensor, sizes: Sequence[Sequence[int]]) -> list[Tensor]:
+    """The inverse of `pack_levels`."""
+    rows = x.flatten(2).split([math.prod(size) for size in sizes], 2)
+    return [row.unflatten(2, size) for row, size in zip(rows, sizes)]
 
 
 def crop(x: Tensor, size: Sequence[int]) -> Tensor:
-    """The top left corner of (B,C,H,W)."""
-    if torch.compiler.is_exporting():  # a view would tie the graph to the example's parity
-        rows, columns = (torch.arange(n, device=x.device) for n in size)
-        return x.index_select(2, rows).index_select(3, columns)
-    return x[:, :, : size[0], : size[1]]
+    """The first `size` pixels along each spatial axis."""
+    for dim, length in enumerate(size, 2):
+        if torch.compiler.is_exporting():  # a view would tie the graph to the example's parity
+            x = x.index_select(dim, torch.arange(length, device=x.device))
+        elif length < x.shape[dim]:
+            x = x.narrow(dim, 0, length)
+    return x
 
 
 def resample(x: Tensor, step: Fraction, size: Sequence[int] | None = None) -> Tensor:
@@ -35,12 +43,12 @@ def resample(x: Tensor, step: Fraction, size: Sequence[int] | None = None) -> Te
     """
     up, down = step.denominator, step.numerator
     if up == 1 and size is None:
-        return x[:, :, ::down, ::down]
-    for dim in (2, 3):
+        return x[(..., *[slice(None, None, down)] * (x.ndim - 2))]
+    for dim in range(2, x.ndim):
         length = x.shape[dim]
         count = (length * up + down - 1) // down if size is None else size[dim - 2]
         position = torch.arange(count, device=x.device) * down
         before, after = ((position // up + shift).clamp(max=length - 1) for shift in (0, 1))
-        weight = ((position % up).to(x.dtype) / up).view(-1, *[1] * (3 - dim))
+        weight = ((position % up).to(x.dtype) / up).view(-1, *[1] * (x.ndim - 1 - dim))
         x = torch.lerp(x.index_select(dim, before), x.index_select(dim, after), weight)
     return x

@@ -10,10 +10,13 @@ from morphoscale.ops import parabolic_dilation as _dilate
 def quadratic_dilation(x: Tensor, t: float | Tensor) -> Tensor:
     """`δ_t x(p) = max_y x(p − y) − |y|² / (4t)`, exact for any t and any range of values.
 
-    x is (B,C,H,W); t > 0 is a number or a tensor of shape () or (C,). The result has the shape and
-    dtype of x. Only pixels inside the image compete, and all of them do: one NaN or +∞ takes over
-    its whole plane. Gradients flow to the winning pixel and to t. The maximum is taken along rows,
-    then along columns; in each pass a tie goes to the nearer pixel, then to the lower index.
+    Only pixels inside the image compete, and all of them do: one NaN or +∞ takes over its whole
+    plane. Gradients flow to the winning pixel and to t. The maximum is taken along rows, then
+    along columns; in each pass a tie goes to the nearer pixel, then to the lower index.
+
+    Args:
+        x: (B,C,H,W). The result has its shape and dtype.
+        t: The time, above 0: a number, or a tensor of shape () or (C,).
 
     >>> quadratic_dilation(torch.tensor([[[[0.0, 0.0, 1.0, 0.0]]]]), t=2.0)
     tensor([[[[0.5000, 0.8750, 1.0000, 0.8750]]]])
@@ -22,18 +25,33 @@ def quadratic_dilation(x: Tensor, t: float | Tensor) -> Tensor:
 
 
 def quadratic_erosion(x: Tensor, t: float | Tensor) -> Tensor:
-    """`ε_t x = −δ_t(−x)`. Shapes, borders and ties are those of `quadratic_dilation`."""
+    """`ε_t x = −δ_t(−x)`. Borders and ties are those of `quadratic_dilation`.
+
+    Args:
+        x: (B,C,H,W). The result has its shape and dtype.
+        t: The time, above 0: a number, or a tensor of shape () or (C,).
+    """
     return _erode(*_working_precision(x, t)).to(x.dtype)
 
 
 def quadratic_closing(x: Tensor, t: float | Tensor) -> Tensor:
-    """`ε_t δ_t x`: fills narrow dark details. Arguments as in `quadratic_dilation`."""
+    """`ε_t δ_t x`: fills narrow dark details. Borders and ties as in `quadratic_dilation`.
+
+    Args:
+        x: (B,C,H,W). The result has its shape and dtype.
+        t: The time, above 0: a number, or a tensor of shape () or (C,).
+    """
     image, times = _working_precision(x, t)
     return _erode(_dilate(image, times), times).to(x.dtype)
 
 
 def quadratic_opening(x: Tensor, t: float | Tensor) -> Tensor:
-    """`δ_t ε_t x`: removes narrow bright details. Arguments as in `quadratic_dilation`."""
+    """`δ_t ε_t x`: removes narrow bright details. Borders and ties as in `quadratic_dilation`.
+
+    Args:
+        x: (B,C,H,W). The result has its shape and dtype.
+        t: The time, above 0: a number, or a tensor of shape () or (C,).
+    """
     image, times = _working_precision(x, t)
     return _dilate(_erode(image, times), times).to(x.dtype)
 

@@ -15,12 +15,19 @@ LARGEST_SIDE = 16  # a winner is one byte
 
 
 class Provenance(NamedTuple):
-    """Where each pooled value came from."""
+    """Where each pooled value came from.
+
+    Args:
+        winner: uint8, shaped as the pooled tensor: each winner's place in its window, in reading
+            order.
+        size: Height and width before pooling.
+        side: The window's side, in taps.
+        stride: The step from one window to the next.
+        dilation: The step from one tap to the next.
+    """
 
     winner: Tensor
-    """uint8, shaped as the pooled tensor: the winner's place in its window, in reading order."""
     size: tuple[int, int]
-    """Height and width before pooling."""
     side: int
     stride: int
     dilation: int
@@ -31,10 +38,15 @@ def morph_pool2d(
 ) -> tuple[Tensor, Provenance]:
     """`y(p) = max_z x(stride·p − dilation·z) + h(z)`, and each winner's place.
 
-    x is (B,C,H,W) and y (B,C,⌈H/stride⌉,⌈W/stride⌉), in the dtype and memory format of x. h is
-    (k,k) or (C,k,k) with k ≤ 16, and its element `[k//2, k//2]` is z = 0. Only pixels inside the
-    image compete. NaN wins, and a tie goes to the first pixel in reading order, so a flat 2×2
-    window is `max_pool2d(x, 2, ceil_mode=True)`. Gradients flow to the winner and to its h(z).
+    Only pixels inside the image compete. NaN wins, and a tie goes to the first pixel in reading
+    order, so a flat 2×2 window is `max_pool2d(x, 2, ceil_mode=True)`. Gradients flow to the winner
+    and to its h(z).
+
+    Args:
+        x: (B,C,H,W). y is (B,C,⌈H/stride⌉,⌈W/stride⌉), in the same dtype and memory format.
+        h: The structuring function, (k,k) or (C,k,k) with k ≤ 16. `[k//2, k//2]` is z = 0.
+        stride: The step from one window to the next.
+        dilation: The step from one tap to the next.
 
     >>> y, provenance = morph_pool2d(torch.tensor([[[[1.0, 5.0, 2.0, 3.0]]]]), torch.zeros(2, 2))
     >>> y
@@ -52,13 +64,17 @@ def morph_pool2d(
 def morph_unpool2d(y: Tensor, provenance: Provenance, h: Tensor) -> Tensor:
     """Put each value back at its winner's place on a canvas of −∞, then dilate by h at stride 1.
 
-    y has the pooled shape; the result has the size before pooling. h, ties and NaN are as in
-    `morph_pool2d`, and the fill is dilated as the pooling window was. Where values collide, the
-    larger one (among equals, the first in reading order) stays, and it alone gets the gradient.
-    A fill that could leave a pixel at −∞ is refused: at stride 2, side 2k − 1 is enough for k ≥ 2.
+    Ties and NaN are as in `morph_pool2d`. Where values collide, the larger one (among equals, the
+    first in reading order) stays, and it alone gets the gradient. A fill that could leave a pixel
+    at −∞ is refused: at stride 2, side 2k − 1 is enough for k ≥ 2.
 
     If stride and dilation share a factor g, only every g-th pixel can be reached. The others take
     the value of the nearest such pixel above and to the left.
+
+    Args:
+        y: (B,C,h,w), as pooled. The result has its dtype, and the size before pooling.
+        provenance: From the pooling.
+        h: The fill, (k,k) or (C,k,k) with k ≤ 16. It is dilated as the pooling window was.
     """
     canvas, step = _place(y, provenance, -math.inf)
     table = _table(h, y)
@@ -71,6 +87,10 @@ def max_unpool2d(y: Tensor, provenance: Provenance) -> Tensor:
     """`morph_unpool2d` with zeros for the empty pixels and no fill.
 
     Unlike PyTorch's, it is deterministic and has the right gradient when windows overlap.
+
+    Args:
+        y: (B,C,h,w), as pooled. The result has its dtype, and the size before pooling.
+        provenance: From the pooling.
     """
     canvas, step = _place(y, provenance, 0.0)
     return _in_format_of(y, _repeat(canvas, step, provenance.size))
@@ -106,7 +126,7 @@ def _repeat(x: Tensor, step: int, size: tuple[int, int]) -> Tensor:
     if step == 1:
         return x
     repeated = F.interpolate(x, size=(x.shape[2] * step, x.shape[3] * step))
-    return crop(repeated, size)
+    return crop(repeated, size).to(x.dtype)  # CUDA's autocast interpolates in float32
 
 
 def _in_format_of(x: Tensor, y: Tensor) -> Tensor:

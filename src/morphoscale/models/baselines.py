@@ -20,13 +20,27 @@ from morphoscale.nn import (
 
 
 def cnn(in_channels: int, num_classes: int, per_pixel: bool) -> Network:
-    """The paper's segmenter (`per_pixel`) or classifier on the image alone: the same filters."""
+    """The paper's segmenter or classifier on the image alone: the same filters, on one level.
+
+    Args:
+        in_channels: C.
+        num_classes: The number of logits.
+        per_pixel: Whether there are logits for each pixel (the segmenter) or for each image (the
+            classifier). The filters are 3×3 either way.
+    """
     network = ScaleSegmenter if per_pixel else ScaleClassifier
     return network(in_channels, num_classes, IdentityLifting(levels=1))
 
 
 class UNet(DenseNetwork):
-    """A U-Net with batch normalisation, zero padding, 2×2 max pooling and bilinear upsampling."""
+    """A U-Net with batch normalisation, zero padding, 2×2 max pooling and bilinear upsampling.
+
+    Args:
+        in_channels: C.
+        num_classes: The number of outputs for each pixel.
+        width: The channels at full resolution, which each pooling doubles.
+        poolings: How many times the resolution is halved.
+    """
 
     def __init__(
         self, in_channels: int = 1, num_classes: int = 3, width: int = 16, poolings: int = 3

@@ -2,20 +2,29 @@
 
 from collections.abc import Sequence
 
-import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from morphoscale.models.network import Network, Sampling, block
-from morphoscale.nn import DilationLifting, Lifting, Reduction, ScalePool, StridedPool2d
+from morphoscale.models.network import Network, PoolingFor, block
+from morphoscale.nn import DilationLifting, Lifting, Reduction, ScalePool, SpatialMax, StridedPool2d
+from morphoscale.nn.members import call
 
 
 class ScaleClassifier(Network):
     """Lifting, 3×3 blocks, a maximum over positions, a reduction over levels, a dense layer.
 
-    (B,C,H,W) becomes (B,classes). The defaults are the paper's. Every second block halves the
-    resolution: by its own stride (`StridedPool2d`), by the given `pooling`, or not at all (None).
+    (B,C,H,W) becomes (B,classes). The defaults are the paper's.
 
+    Args:
+        in_channels: C.
+        num_classes: The number of logits.
+        lifting: `DilationLifting()` by default.
+        pooling: How every second block halves the resolution: by its own stride (`StridedPool2d`),
+            by the `Pooling` that this builds from a number of channels, or not at all (None).
+        reduction: Over the levels; the maximum by default.
+        widths: The channels of each block.
+        scale_size: How many levels a filter spans.
+
+    >>> import torch
     >>> ScaleClassifier()(torch.rand(2, 1, 40, 40)).shape
     torch.Size([2, 10])
     """
@@ -25,7 +34,7 @@ class ScaleClassifier(Network):
         in_channels: int = 1,
         num_classes: int = 10,
         lifting: Lifting | None = None,
-        pooling: Sampling | None = StridedPool2d,
+        pooling: PoolingFor | None = StridedPool2d,
         reduction: Reduction | None = None,
         widths: Sequence[int] = (16, 16, 32, 32, 64),
         scale_size: int = 1,
@@ -40,17 +49,12 @@ class ScaleClassifier(Network):
             if pool and not strided:
                 layers.append(ScalePool(pool))
         super().__init__(lifting, layers, reduction)
+        self.peak = SpatialMax()
         self.dense = nn.Linear(widths[-1], num_classes)
 
     def features(self, image: Tensor) -> Tensor:
         """The pooled features (B,widths[-1]) that the dense layer reads."""
-        return self.reduction(torch.stack([_peak(level) for level in self.levels(image)], 2))
+        return call(self.reduction, call(self.peak, self.scale_space(image)))
 
     def forward(self, image: Tensor) -> Tensor:
         return self.dense(self.features(image))
-
-
-def _peak(x: Tensor) -> Tensor:
-    if x.requires_grad and not torch.compiler.is_exporting():
-        return F.max_pool2d(x, list(x.shape[2:])).flatten(1)  # a much cheaper backward pass
-    return x.amax((2, 3))

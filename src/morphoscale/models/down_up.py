@@ -3,7 +3,7 @@
 from torch import nn
 
 from morphoscale.functional.checks import check_counts
-from morphoscale.models.network import DenseNetwork, Sampling, block
+from morphoscale.models.network import DenseNetwork, PoolingFor, UnpoolingFor, block
 from morphoscale.nn import (
     Hourglass,
     IdentityLifting,
@@ -18,14 +18,22 @@ class DownUp(DenseNetwork):
     """Stages of a 3×3 block and pooling, each twice as wide as the last, then the mirror image.
 
     Only the provenance skips from the encoder to the decoder. The defaults are the paper's.
+
+    Args:
+        in_channels: C.
+        num_classes: The number of outputs for each pixel.
+        pooling: Builds a `Pooling` from a number of channels.
+        unpooling: Builds an `Unpooling` from a number of channels.
+        width: The channels of the first stage.
+        stages: The number of poolings.
     """
 
     def __init__(
         self,
         in_channels: int = 1,
         num_classes: int = 13,
-        pooling: Sampling = MorphPool2d,
-        unpooling: Sampling = MorphUnpool2d,
+        pooling: PoolingFor = MorphPool2d,
+        unpooling: UnpoolingFor = MorphUnpool2d,
         width: int = 64,
         stages: int = 5,
     ) -> None:

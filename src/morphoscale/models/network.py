@@ -9,18 +9,22 @@ from fractions import Fraction
 
 from torch import Tensor, nn
 
-from morphoscale.functional.levels import resample, stack_levels
 from morphoscale.nn import (
     Lifting,
     MaxReduction,
+    Pooling,
     Reduction,
     ScaleBatchNorm,
     ScaleCorrelation,
     ScaleSequential,
+    ScaleSpace,
+    Unpooling,
 )
+from morphoscale.nn.members import call
 
-Sampling = Callable[[int], nn.Module]
-"""Builds a pooling or unpooling module for a number of channels."""
+PoolingFor = Callable[[int], Pooling]
+UnpoolingFor = Callable[[int], Unpooling]
+"""Each builds its module for a number of channels."""
 
 
 def block(
@@ -32,6 +36,14 @@ def block(
 
 
 class Network(nn.Module):
+    """The parts of a network. A subclass puts them together in `forward`.
+
+    Args:
+        lifting: From the image to its scale-space.
+        layers: The modules of the trunk, each from a scale-space to another.
+        reduction: Over the levels; the maximum by default.
+    """
+
     def __init__(
         self, lifting: Lifting, layers: list[nn.Module], reduction: Reduction | None = None
     ) -> None:
@@ -40,33 +52,43 @@ class Network(nn.Module):
         self.trunk = ScaleSequential(*layers)
         self.reduction = reduction or MaxReduction()
         correlations = [layer for layer in self.modules() if isinstance(layer, ScaleCorrelation)]
-        self.mixes_levels = any(layer.weight.shape[2] > 1 for layer in correlations)
-        if lifting.subsample and self.mixes_levels:
+        if lifting.subsample and any(layer.weight.shape[2] > 1 for layer in correlations):
             raise ValueError("subsampled levels differ in size, so scale_size must be 1")
+
+    def scale_space(self, image: Tensor) -> ScaleSpace:
+        """The trunk's output for `image`."""
+        return call(self.trunk, ScaleSpace.of(self.lifting(image)))
 
     def levels(self, image: Tensor) -> list[Tensor]:
         """The last features of each level, before the reduction."""
-        return self.trunk.on_levels(self.lifting.lift(image), self.lifting.dilations)
+        return list(self.scale_space(image).levels)
 
 
 class DenseNetwork(Network):
-    """A network with an output for each pixel: (B,C,H,W) to (B,classes,H,W)."""
+    """A network with an output for each pixel: (B,C,H,W) to (B,classes,H,W).
+
+    It equals `torch.nn.Sequential(lifting, *layers, reduction)`.
+
+    Args:
+        lifting, layers, reduction: As in `Network`.
+    """
 
     def forward(self, image: Tensor) -> Tensor:
-        levels = self.levels(image)
-        if self.lifting.subsample:
-            steps = [1 / Fraction(spacing) for spacing in self.lifting.spacings]
-            levels = [resample(x, step, image.shape[2:]) for x, step in zip(levels, steps)]
-        return levels[0] if len(levels) == 1 else self.reduction(stack_levels(levels))
+        return call(self.reduction, self.scale_space(image))
 
-    def footprint(self, contrast: float) -> tuple[int, int]:
+    def footprint(self, contrast: float) -> tuple[int, int] | None:
         """How far an output pixel sees, and the smallest shift that the network commutes with.
 
         `contrast` is the span of the image's values, on which a quadratic lifting's reach depends.
+        The answer holds in evaluation mode. It is None if the reach of any part is not known.
         """
-        lifting = self.lifting
-        reach, _, period = self.trunk.footprint(lifting.dilations[-1])
-        if lifting.subsample:
-            reach = math.ceil((reach + 1) * lifting.spacings[-1]) + 1
-            period *= math.lcm(*(Fraction(spacing).numerator for spacing in lifting.spacings))
-        return reach + lifting.radius(lifting.spacings[-1] ** 2 / 16, contrast), period
+        spacings, subsample = self.lifting.spacings, self.lifting.subsample
+        trunk = self.trunk.footprint(1 if subsample else int(spacings[-1]))
+        radius = self.lifting.radius(spacings[-1] ** 2 / 16, contrast)
+        if trunk is None or radius is None or not isinstance(self.reduction, Reduction):
+            return None
+        reach, _, period = trunk
+        if subsample:
+            reach = math.ceil((reach + 1) * spacings[-1]) + 1
+            period *= math.lcm(*(Fraction(spacing).numerator for spacing in spacings))
+        return reach + radius, period

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from morphoscale.models.network import DenseNetwork, Sampling, block
+from morphoscale.models.network import DenseNetwork, PoolingFor, UnpoolingFor, block
 from morphoscale.nn import (
     DilationLifting,
     Hourglass,
@@ -17,7 +17,18 @@ class ScaleSegmenter(DenseNetwork):
     """Lifting, six 3×3 scale cross-correlations, and a reduction over levels.
 
     The defaults are the paper's. With `pooling` and `unpooling`, the four middle layers run at
-    ½, ¼, ½ and full resolution; `skip` connections then make it a scale-equivariant U-Net.
+    ½, ¼, ½ and full resolution.
+
+    Args:
+        in_channels: C.
+        num_classes: The number of outputs for each pixel.
+        lifting: `DilationLifting()` by default.
+        pooling: Builds a `Pooling` from a number of channels.
+        unpooling: Builds an `Unpooling` from a number of channels.
+        reduction: Over the levels; the maximum by default.
+        width: The channels of each hidden layer.
+        scale_size: How many levels a filter spans.
+        skip: Whether features also go around each pooling, as in a U-Net.
 
     >>> import torch
     >>> ScaleSegmenter()(torch.rand(2, 1, 40, 40)).shape
@@ -29,8 +40,8 @@ class ScaleSegmenter(DenseNetwork):
         in_channels: int = 1,
         num_classes: int = 3,
         lifting: Lifting | None = None,
-        pooling: Sampling | None = None,
-        unpooling: Sampling | None = None,
+        pooling: PoolingFor | None = None,
+        unpooling: UnpoolingFor | None = None,
         reduction: Reduction | None = None,
         width: int = 16,
         scale_size: int = 1,

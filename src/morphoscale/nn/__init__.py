@@ -1,8 +1,15 @@
 """Modules: liftings, layers on a scale-space, reductions over its levels, and pooling."""
 
+from morphoscale.functional import ScaleSpace
 from morphoscale.nn.cascades import DilationCascade, GaussianCascade
 from morphoscale.nn.hourglass import Hourglass
-from morphoscale.nn.layers import ScaleBatchNorm, ScaleCorrelation, ScaleLayer, ScalePool
+from morphoscale.nn.layers import (
+    ScaleBatchNorm,
+    ScaleCorrelation,
+    ScaleLayer,
+    ScalePool,
+    SpatialMax,
+)
 from morphoscale.nn.liftings import (
     ClosingLifting,
     DilationLifting,
@@ -20,7 +27,9 @@ from morphoscale.nn.pooling import (
     MaxUnpool2d,
     MorphPool2d,
     MorphUnpool2d,
+    Pooling,
     StridedPool2d,
+    Unpooling,
 )
 from morphoscale.nn.reductions import (
     LogSumExpReduction,
@@ -54,14 +63,18 @@ __all__ = [
     "MorphologicalLifting",
     "OpeningLifting",
     "ParabolicStructure",
+    "Pooling",
     "Reduction",
     "ScaleBatchNorm",
     "ScaleCorrelation",
     "ScaleLayer",
     "ScalePool",
     "ScaleSequential",
+    "ScaleSpace",
     "SelfDualLifting",
     "SoftmaxReduction",
+    "SpatialMax",
     "StridedPool2d",
     "TopHatLifting",
+    "Unpooling",
 ]

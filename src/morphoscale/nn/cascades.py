@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from morphoscale import functional as MF
+from morphoscale.functional import ScaleSpace
 from morphoscale.functional.checks import check_tensor
 from morphoscale.nn.liftings import Lifting
 from morphoscale.nn.structures import ParabolicStructure
@@ -14,7 +15,7 @@ from morphoscale.nn.structures import ParabolicStructure
 class Cascade(Lifting):
     """Level 0 is the image, and level k+1 is level k filtered by a 3×3 operator B dilated by 2^k.
 
-    With `downscale` = B followed by subsampling, `lift(downscale(x))[k](p) = lift(x)[k+1](2p)`.
+    Level k of `downscale(x)`, which is B followed by subsampling, is level k+1 of x at 2p.
     """
 
     def __init__(self, levels: int = 5, subsample: bool = False) -> None:
@@ -26,12 +27,13 @@ class Cascade(Lifting):
         """B."""
         raise NotImplementedError
 
-    def lift(self, image: Tensor) -> list[Tensor]:
+    def forward(self, image: Tensor) -> ScaleSpace:
         check_tensor(image, "BCHW", "image")
         levels = [image]
-        for dilation in self.dilations[:-1]:
-            levels.append(self.step(levels[-1], 2 if self.subsample else 1, dilation))
-        return levels
+        for spacing in self.spacings[:-1]:
+            stride, dilation = (2, 1) if self.subsample else (1, int(spacing))
+            levels.append(self.step(levels[-1], stride, dilation))
+        return self.assemble(levels, image)
 
     def downscale(self, image: Tensor) -> Tensor:
         return self.step(image, 2, 1)
@@ -41,7 +43,12 @@ class Cascade(Lifting):
 
 
 class GaussianCascade(Cascade):
-    """B is the binomial filter [1, 2, 1] / 4 along each axis, with zeros outside the image."""
+    """B is the binomial filter [1, 2, 1] / 4 along each axis, with zeros outside the image.
+
+    Args:
+        levels: The number of octaves.
+        subsample: As in `Lifting`.
+    """
 
     def step(self, image: Tensor, stride: int, dilation: int) -> Tensor:
         x = F.pad(image, (dilation,) * 4)
@@ -54,7 +61,13 @@ class GaussianCascade(Cascade):
 
 
 class DilationCascade(Cascade):
-    """B is a 3×3 parabolic dilation with a learned t, so `downscale` is parabolic MorphPool."""
+    """B is a 3×3 parabolic dilation with a learned t, so `downscale` is parabolic MorphPool.
+
+    Args:
+        levels: The number of octaves.
+        subsample: As in `Lifting`.
+        t: Its starting value.
+    """
 
     def __init__(self, levels: int = 5, subsample: bool = False, t: float = 0.5) -> None:
         super().__init__(levels, subsample)

@@ -2,59 +2,72 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from morphoscale.nn.layers import ScaleBatchNorm, ScaleCorrelation
+from morphoscale.functional import ScaleSpace, scale_correlation
+from morphoscale.nn.layers import ScaleBatchNorm, ScaleCorrelation, over_all_pixels
+from morphoscale.ops.transforms import is_transformed
 
 _FUSED_DTYPES = (torch.float32, torch.bfloat16)
+_Layers = Sequence[nn.Module | None]
+"""None stands for a layer that must be called."""
 
 
-def fuse_first(
-    layers: Sequence[nn.Module], levels: list[Tensor], dilations: Sequence[int]
-) -> tuple[int, list[Tensor]]:
-    """Compute as many of the first layers as fuse; return how many, and the levels after them."""
-    x = levels[0]
-    if torch.compiler.is_compiling() or torch.jit.is_tracing() or not x.is_cpu or not x.numel():
-        return 0, levels
-    dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else x.dtype
-    if dtype not in _FUSED_DTYPES or x.dtype not in _FUSED_DTYPES:
-        return 0, levels
+def fuse_first(layers: _Layers, x: Tensor | ScaleSpace) -> tuple[int, ScaleSpace] | None:
+    """Compute as many of the first layers as fuse, if any; return how many, and their result."""
+    if torch.compiler.is_compiling() or torch.jit.is_tracing() or is_transformed():
+        return None
+    if type(layers[0]) not in (ScaleCorrelation, ScaleBatchNorm):
+        return None
+    space = ScaleSpace.of(x)
+    level = space.levels[0]
+    if not level.is_cpu or level.ndim != 4 or not level.numel():
+        return None
+    dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else level.dtype
+    if dtype not in _FUSED_DTYPES or level.dtype not in _FUSED_DTYPES:
+        return None
     if not torch.is_grad_enabled() and (blocks := _inference_blocks(layers)):
-        return _infer(blocks, levels, dilations, dtype)
+        return sum(3 if norm else 1 for _, norm in blocks), _infer(blocks, space, dtype)
     norm = _norm_and_relu(layers, training=True)
     correlation = _correlation(layers[2:] if norm else layers)
     if not (norm or correlation):
-        return 0, levels
-    return 2 * bool(norm) + bool(correlation), _train(norm, correlation, levels, dilations, dtype)
+        return None
+    return 2 * bool(norm) + bool(correlation), _train(norm, correlation, space, dtype)
 
 
-def _correlation(layers: Sequence[Any]) -> ScaleCorrelation | None:
-    if layers and type(layers[0]) is ScaleCorrelation and layers[0].weight.dtype == torch.float32:
-        depth, side = layers[0].weight.shape[2:4]
-        return layers[0] if depth == 1 and side % 2 else None
-    return None
+def _correlation(layers: _Layers) -> ScaleCorrelation | None:
+    layer = layers[0] if layers else None
+    if type(layer) is not ScaleCorrelation or layer.weight.dtype != torch.float32:
+        return None
+    depth, height, width = layer.weight.shape[2:]
+    return layer if depth == 1 and layer.groups == 1 and height == width and height % 2 else None
 
 
-def _norm_and_relu(layers: Sequence[Any], training: bool) -> ScaleBatchNorm | None:
-    if [type(layer) for layer in layers[:2]] != [ScaleBatchNorm, nn.ReLU]:
+def _norm_and_relu(layers: _Layers, training: bool) -> ScaleBatchNorm | None:
+    if len(layers) < 2 or type(layers[1]) is not nn.ReLU:
         return None
     norm = layers[0]
+    if type(norm) is not ScaleBatchNorm:
+        return None
     return norm if norm.training == training and norm.weight.dtype == torch.float32 else None
 
 
 def _train(
     norm: ScaleBatchNorm | None,
     correlation: ScaleCorrelation | None,
-    levels: list[Tensor],
-    dilations: Sequence[int],
+    space: ScaleSpace,
     dtype: torch.dtype,
-) -> list[Tensor]:
+) -> ScaleSpace:
     from morphoscale.ops.cpu.fused import FusedLayer, Plan
 
-    plan = Plan(dilations, correlation.stride if correlation else 1, dtype)
+    levels, dilations = list(space.levels), space.dilations
+    stride = correlation.stride if correlation else 1
+    definition = partial(_unfused, dilations, stride, norm.eps if norm else 0, dtype)
+    plan = Plan(definition, dilations, stride, dtype)
     affine: tuple[Tensor | None, ...] = (None, None)
     filters: tuple[Tensor | None, ...] = (None, None)
     if correlation:
@@ -64,7 +77,30 @@ def _train(
         mean, variance = _track_statistics(norm, levels)
         plan = plan._replace(mean=mean, inverse_std=(variance + norm.eps).rsqrt())
         affine = (norm.weight, norm.bias)
-    return list(FusedLayer.apply(plan, *affine, *filters, *levels))
+    return space.with_levels(FusedLayer.apply(plan, *affine, *filters, *levels), stride)
+
+
+def _unfused(
+    dilations: Sequence[int],
+    stride: int,
+    eps: float,
+    dtype: torch.dtype,
+    norm_weight: Tensor | None,
+    norm_bias: Tensor | None,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    *levels: Tensor,
+) -> Sequence[Tensor]:
+    """What `FusedLayer` computes, for the derivatives that its kernels lack."""
+    space = ScaleSpace(levels, dilations)
+    if norm_weight is not None:
+        space = over_all_pixels(
+            space, lambda x: F.batch_norm(x, None, None, norm_weight, norm_bias, True, eps=eps)
+        ).map(torch.relu)
+    if weight is not None:
+        with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
+            space = scale_correlation(space, weight.unsqueeze(2), bias, stride)
+    return space.levels
 
 
 def _track_statistics(norm: ScaleBatchNorm, levels: list[Tensor]) -> tuple[Tensor, Tensor]:
@@ -85,7 +121,7 @@ def _track_statistics(norm: ScaleBatchNorm, levels: list[Tensor]) -> tuple[Tenso
 _Block = tuple[ScaleCorrelation, ScaleBatchNorm | None]
 
 
-def _inference_blocks(layers: Sequence[nn.Module]) -> list[_Block]:
+def _inference_blocks(layers: _Layers) -> list[_Block]:
     blocks = []
     while correlation := _correlation(layers):
         norm = _norm_and_relu(layers[1:], training=False)
@@ -94,21 +130,20 @@ def _inference_blocks(layers: Sequence[nn.Module]) -> list[_Block]:
     return blocks
 
 
-def _infer(
-    blocks: list[_Block], levels: list[Tensor], dilations: Sequence[int], dtype: torch.dtype
-) -> tuple[int, list[Tensor]]:
+def _infer(blocks: list[_Block], space: ScaleSpace, dtype: torch.dtype) -> ScaleSpace:
     """One level at a time through all the blocks, with normalisation folded into the filters."""
     from morphoscale.ops.cpu.convolution import convolve
 
     folded = [_fold(*block) for block in blocks]
+    strides = [correlation.stride for correlation, _ in blocks]
     outputs = []
-    for x, dilation in zip(levels, dilations):
-        step, geometries = _skip_unread_pixels([c.stride for c, _ in blocks], dilation)
+    for x, dilation in zip(space.levels, space.dilations):
+        step, geometries = _skip_unread_pixels(strides, dilation)
         x = x[:, :, ::step, ::step]
         for (weight, bias, relu), geometry in zip(folded, geometries):
             x = convolve(x, weight, *geometry, dtype, bias, relu)
         outputs.append(x)
-    return sum(3 if norm else 1 for _, norm in blocks), outputs
+    return space.with_levels(outputs, math.prod(strides))
 
 
 def _fold(

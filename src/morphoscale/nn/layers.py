@@ -1,74 +1,111 @@
 """Layers from one scale-space to another."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
+from morphoscale.functional import ScaleSpace, scale_correlation
 from morphoscale.functional.checks import check_counts
-from morphoscale.functional.correlation import correlate_levels
-from morphoscale.functional.levels import split_levels, stack_levels
+from morphoscale.functional.scale_space import Operand
+from morphoscale.nn.pooling import Pooling
+from morphoscale.ops.transforms import is_transformed
+
+
+class Footprint(NamedTuple):
+    """In input pixels: how far a layer looks, its stride, and the shifts that it commutes with."""
+
+    reach: int = 0
+    stride: int = 1
+    period: int = 1
 
 
 class ScaleLayer(nn.Module):
-    """A module on (B,C,S,H,W) that can also take the levels as a list, which saves stacking them.
+    """A module from a `ScaleSpace` to another, or from a plain (B,C,S,H,W) of octaves to another.
 
-    A subclass defines `on_levels`, and `footprint` if it looks beyond a single pixel.
+    A subclass defines `forward`, and `footprint` so that its networks can be tiled.
+
+    >>> class Negate(ScaleLayer):
+    ...     def forward(self, x):
+    ...         return ScaleSpace.of(x).map(torch.neg).like(x)
+    ...
+    ...     def footprint(self, dilation):
+    ...         return 0, 1, 1
     """
 
-    def forward(self, x: Tensor) -> Tensor:
-        return stack_levels(self.on_levels(*split_levels(x)))
-
-    def on_levels(self, levels: list[Tensor], dilations: Sequence[int]) -> list[Tensor]:
-        raise NotImplementedError
-
-    def footprint(self, dilation: int) -> tuple[int, int, int]:
-        """In input pixels: how far it looks, its stride, and the shifts that it commutes with."""
-        return 0, 1, 1
+    def footprint(self, dilation: int) -> Footprint | None:
+        """Reach, stride and period in evaluation mode, on a level of that `dilation`, if known."""
+        return None
 
 
 class ScaleCorrelation(ScaleLayer):
-    """`scale_correlation` with learned filters of `scale_size × kernel_size × kernel_size`."""
+    """`scale_correlation` with learned filters, which each level dilates by its spacing.
+
+    Args:
+        in_channels: C.
+        out_channels: O.
+        kernel_size: The filters' side, or their height and width.
+        scale_size: How many levels a filter spans: its own, and those above.
+        stride: The step from one output pixel to the next.
+        bias: Whether to learn a bias, which starts at 0.
+        groups: Into how many separate blocks the channels fall, as in `torch.nn.Conv2d`.
+    """
 
     def __init__(
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: int = 3,
+        kernel_size: int | Sequence[int] = 3,
         scale_size: int = 1,
         stride: int = 1,
         bias: bool = True,
+        groups: int = 1,
     ) -> None:
         super().__init__()
         check_counts(
             in_channels=in_channels,
             out_channels=out_channels,
-            kernel_size=kernel_size,
             scale_size=scale_size,
             stride=stride,
+            groups=groups,
         )
-        self.stride = stride
-        shape = (out_channels, in_channels, scale_size, kernel_size, kernel_size)
+        sides = tuple(kernel_size) if isinstance(kernel_size, Sequence) else (kernel_size,) * 2
+        if len(sides) != 2:
+            raise ValueError(f"kernel_size must be a side, or a height and a width, not {sides}")
+        for side in sides:
+            check_counts(kernel_size=side)
+        if in_channels % groups or out_channels % groups:
+            raise ValueError(
+                f"{in_channels} and {out_channels} channels do not both fall into {groups} groups"
+            )
+        self.stride, self.groups = stride, groups
+        shape = (out_channels, in_channels // groups, scale_size, *sides)
         bound = 1 / math.sqrt(math.prod(shape[1:]))
         self.weight = nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.zeros(out_channels)) if bias else None
 
-    def on_levels(self, levels: list[Tensor], dilations: Sequence[int]) -> list[Tensor]:
-        return correlate_levels(levels, dilations, self.weight, self.bias, self.stride)
+    def forward(self, x: Operand) -> Operand:
+        return scale_correlation(x, self.weight, self.bias, self.stride, self.groups)
 
-    def footprint(self, dilation: int) -> tuple[int, int, int]:
-        return dilation * (self.weight.shape[-1] // 2), self.stride, self.stride
+    def footprint(self, dilation: int) -> Footprint:
+        return Footprint(dilation * (max(self.weight.shape[3:]) // 2), self.stride, self.stride)
 
     def extra_repr(self) -> str:
-        return f"weight={tuple(self.weight.shape)}, stride={self.stride}"
+        return f"weight={tuple(self.weight.shape)}, stride={self.stride}, groups={self.groups}"
 
 
 class ScaleBatchNorm(ScaleLayer):
     """Batch normalisation whose statistics and weights are shared by all levels.
 
     Sharing is what keeps it equivariant, in evaluation mode. It equals `torch.nn.BatchNorm3d`.
+
+    Args:
+        channels: C.
+        eps: Added to the variance.
+        momentum: The share of each batch in the running statistics.
     """
 
     running_mean: Tensor
@@ -82,30 +119,66 @@ class ScaleBatchNorm(ScaleLayer):
         self.register_buffer("running_mean", torch.zeros(channels))
         self.register_buffer("running_var", torch.ones(channels))
 
-    def on_levels(self, levels: list[Tensor], dilations: Sequence[int]) -> list[Tensor]:
-        if not self.training or len(levels) == 1:
-            return [self._normalize(level) for level in levels]
-        pixels = [level.permute(0, 2, 3, 1) for level in levels]
-        rows = [level.flatten(0, 2) for level in pixels]
-        normalized = self._normalize(torch.cat(rows)).split([len(row) for row in rows])
-        return [y.view(x.shape).permute(0, 3, 1, 2) for x, y in zip(pixels, normalized)]
+    def forward(self, x: Operand) -> Operand:
+        space = ScaleSpace.of(x)
+        if self.training:
+            return over_all_pixels(space, self._normalize).like(x)
+        return space.map(self._normalize).like(x)
+
+    def footprint(self, dilation: int) -> Footprint:
+        return Footprint()
 
     def _normalize(self, x: Tensor) -> Tensor:
         statistics = (self.running_mean, self.running_var)
-        return nn.functional.batch_norm(
+        return F.batch_norm(
             x, *statistics, self.weight, self.bias, self.training, self.momentum, self.eps
         )
 
 
+def over_all_pixels(space: ScaleSpace, normalize: Callable[[Tensor], Tensor]) -> ScaleSpace:
+    """`normalize`, called once on all the pixels of all the levels, with channels on axis 1."""
+    if len(space.levels) == 1:
+        return space.map(normalize)
+    pixels = [level.movedim(1, -1) for level in space.levels]
+    rows = [level.flatten(0, -2) for level in pixels]
+    results = normalize(torch.cat(rows)).split([row.shape[0] for row in rows])
+    return space.with_levels([y.reshape(x.shape).movedim(-1, 1) for x, y in zip(pixels, results)])
+
+
 class ScalePool(ScaleLayer):
-    """A pooling module on every level, with its window dilated by 2^k on level k."""
+    """A pooling module on every level, with its window dilated by the level's spacing.
 
-    def __init__(self, pool: nn.Module) -> None:
+    Args:
+        pool: A `Pooling`, whose provenance is dropped.
+    """
+
+    def __init__(self, pool: Pooling) -> None:
         super().__init__()
-        self.pool: Any = pool
+        self.pool = pool
 
-    def on_levels(self, levels: list[Tensor], dilations: Sequence[int]) -> list[Tensor]:
-        return [self.pool(level, dilation)[0] for level, dilation in zip(levels, dilations)]
+    def forward(self, x: Operand) -> Operand:
+        space = ScaleSpace.of(x)
+        results = [self.pool(*pair) for pair in zip(space.levels, space.dilations)]
+        levels = [y if isinstance(y, Tensor) else y[0] for y in results]
+        return space.with_levels(levels, self.pool.stride).like(x)
 
-    def footprint(self, dilation: int) -> tuple[int, int, int]:
-        return dilation * (self.pool.kernel_size // 2), self.pool.stride, self.pool.stride
+    def footprint(self, dilation: int) -> Footprint:
+        stride = self.pool.stride
+        return Footprint(dilation * (self.pool.kernel_size // 2), stride, stride)
+
+
+class SpatialMax(ScaleLayer):
+    """The maximum over the positions of each level: (B,C,S,H,W) becomes (B,C,S).
+
+    It takes subsampled levels too. Among equal pixels, the first gets the gradient.
+    """
+
+    def forward(self, x: Operand) -> Operand:
+        space = ScaleSpace.of(x)
+        return ScaleSpace([_peak(level) for level in space.levels], space.spacings).like(x)
+
+
+def _peak(x: Tensor) -> Tensor:
+    if (x.requires_grad or is_transformed()) and not torch.compiler.is_exporting():
+        return F.max_pool2d(x, list(x.shape[2:])).flatten(1)  # a much cheaper backward pass
+    return x.amax((2, 3))

@@ -1,4 +1,4 @@
-"""Liftings: from an image (B,C,H,W) to its scale-space (B,C,S,H,W)."""
+"""Liftings: from an image (B,C,H,W) to its `ScaleSpace`."""
 
 import math
 from collections.abc import Sequence
@@ -8,9 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from morphoscale import functional as MF
+from morphoscale.functional import ScaleSpace
 from morphoscale.functional.checks import check_counts, check_positive, check_tensor
 from morphoscale.functional.gaussian import gaussian_radius
-from morphoscale.functional.levels import resample, stack_levels
+from morphoscale.functional.levels import resample
 
 Levels = int | Sequence[float]
 
@@ -29,15 +30,17 @@ def _spacings(levels: Levels, subsample: bool) -> list[float]:
 class Lifting(nn.Module):
     """The level of spacing d is the image filtered to the time `t = d² / 16`.
 
-    `levels=5` gives the octaves d = 1, 2, 4, 8, 16; a list gives any spacings, such as
-    `[1, 2, 3, 4, 6, 8]`. Later layers dilate their filters by d. With `subsample`, a level keeps
-    only every d-th pixel instead, which costs 1/d² as much and allows d in quarters, such as 1.5.
-    Such levels differ in size, so they come from `lift` and not from `forward`.
+    It maps (B,C,H,W) to a `ScaleSpace`, whose later layers dilate their filters by d. No weight
+    depends on the levels, so a network can train on some and predict with more.
 
-    No weight depends on the levels, so a network can train on some and predict with more:
-    `training_levels` replaces `levels` in training mode.
+    A subclass defines `filter`, and `radius` so that its networks can be tiled.
 
-    A subclass defines `filter` and `radius`.
+    Args:
+        levels: A number of octaves (5 gives d = 1, 2, 4, 8, 16), or rising spacings such as
+            `[1, 2, 3, 4, 6, 8]`.
+        subsample: Whether a level keeps only every d-th pixel, in place of dilated filters. That
+            costs 1/d² as much, and allows d in quarters, such as 1.5.
+        training_levels: Replaces `levels` in training mode.
     """
 
     channels_per_input = 1
@@ -55,21 +58,18 @@ class Lifting(nn.Module):
     def spacings(self) -> list[float]:
         return self._training_spacings if self.training else self._spacings
 
-    @property
-    def dilations(self) -> list[int]:
-        return [1 if self.subsample else int(d) for d in self.spacings]
-
-    def forward(self, image: Tensor) -> Tensor:
-        if self.subsample:
-            raise ValueError("subsampled levels differ in size; call .lift(image) for the list")
-        return stack_levels(self.lift(image))
-
-    def lift(self, image: Tensor) -> list[Tensor]:
-        """The levels, finest first."""
+    def forward(self, image: Tensor) -> ScaleSpace:
         check_tensor(image, "BCHW", "image")
         if self.subsample:
-            return [self.sample(image, d**2 / 16, Fraction(d)) for d in self.spacings]
-        return [self.filter(image, d**2 / 16) for d in self.spacings]
+            levels = [self.sample(image, d**2 / 16, Fraction(d)) for d in self.spacings]
+        else:
+            levels = [self.filter(image, d**2 / 16) for d in self.spacings]
+        return self.assemble(levels, image)
+
+    def assemble(self, levels: Sequence[Tensor], image: Tensor) -> ScaleSpace:
+        """What `forward` returns, given the `levels` of `image`."""
+        size = image.shape[2:] if self.subsample else None
+        return ScaleSpace(levels, self.spacings, size).stacked()
 
     def sample(self, image: Tensor, t: float, step: Fraction) -> Tensor:
         return resample(self.filter(image, t), step)
@@ -77,9 +77,9 @@ class Lifting(nn.Module):
     def filter(self, image: Tensor, t: float) -> Tensor:
         raise NotImplementedError
 
-    def radius(self, t: float, contrast: float) -> int:
-        """How far `filter` looks in an image whose values span `contrast`."""
-        raise NotImplementedError
+    def radius(self, t: float, contrast: float) -> int | None:
+        """How far `filter` looks in an image whose values span `contrast`, if that is known."""
+        return None
 
     def downscale(self, image: Tensor) -> Tensor:
         """The action on images that a shift of one octave stands for."""
@@ -90,7 +90,11 @@ class Lifting(nn.Module):
 
 
 class IdentityLifting(Lifting):
-    """Every level is the image itself."""
+    """Every level is the image itself.
+
+    Args:
+        levels, subsample, training_levels: As in `Lifting`.
+    """
 
     def filter(self, image: Tensor, t: float) -> Tensor:
         return image
@@ -100,7 +104,11 @@ class IdentityLifting(Lifting):
 
 
 class GaussianLifting(Lifting):
-    """`discrete_gaussian` with variance t."""
+    """`discrete_gaussian` with variance t.
+
+    Args:
+        levels, subsample, training_levels: As in `Lifting`.
+    """
 
     def filter(self, image: Tensor, t: float) -> Tensor:
         return MF.discrete_gaussian(image, t)
@@ -118,7 +126,11 @@ class MorphologicalLifting(Lifting):
     """A quadratic operator at the time c·t, with c > 0 learned through its logarithm.
 
     c suits images in about [0, 1]: multiplying the image by a acts like multiplying c by a.
-    `channels` > 1 learns one c for each channel.
+
+    Args:
+        levels, subsample, training_levels: As in `Lifting`.
+        c: Its starting value.
+        channels: 1 to share c, or C to learn one for each of the image's channels.
     """
 
     passes = 1
@@ -146,6 +158,10 @@ class MorphologicalLifting(Lifting):
 class DilationLifting(MorphologicalLifting):
     """`quadratic_dilation`: bright objects grow with the level.
 
+    Args:
+        levels, subsample, training_levels: As in `Lifting`.
+        c, channels: As in `MorphologicalLifting`.
+
     >>> DilationLifting(levels=4)(torch.rand(2, 3, 32, 32)).shape
     torch.Size([2, 3, 4, 32, 32])
     """
@@ -155,14 +171,24 @@ class DilationLifting(MorphologicalLifting):
 
 
 class ErosionLifting(MorphologicalLifting):
-    """`quadratic_erosion`: dark objects grow with the level."""
+    """`quadratic_erosion`: dark objects grow with the level.
+
+    Args:
+        levels, subsample, training_levels: As in `Lifting`.
+        c, channels: As in `MorphologicalLifting`.
+    """
 
     def filter(self, image: Tensor, t: float) -> Tensor:
         return MF.quadratic_erosion(image, self.c * t)
 
 
 class ClosingLifting(MorphologicalLifting):
-    """`quadratic_closing`: dark details vanish with the level."""
+    """`quadratic_closing`: dark details vanish with the level.
+
+    Args:
+        levels, subsample, training_levels: As in `Lifting`.
+        c, channels: As in `MorphologicalLifting`.
+    """
 
     passes = 2
 
@@ -171,7 +197,12 @@ class ClosingLifting(MorphologicalLifting):
 
 
 class OpeningLifting(MorphologicalLifting):
-    """`quadratic_opening`: bright details vanish with the level."""
+    """`quadratic_opening`: bright details vanish with the level.
+
+    Args:
+        levels, subsample, training_levels: As in `Lifting`.
+        c, channels: As in `MorphologicalLifting`.
+    """
 
     passes = 2
 
@@ -183,6 +214,10 @@ class TopHatLifting(MorphologicalLifting):
     """The white top-hat `x − opening(x)` and the black one `closing(x) − x`: 2C channels.
 
     A level holds the bright and the dark details smaller than its scale, whatever the background.
+
+    Args:
+        levels, subsample, training_levels: As in `Lifting`.
+        c, channels: As in `MorphologicalLifting`.
     """
 
     passes = 2
@@ -196,7 +231,12 @@ class TopHatLifting(MorphologicalLifting):
 
 
 class SelfDualLifting(MorphologicalLifting):
-    """`(dilation + erosion) / 2`. Negating the image negates it, so it favours no polarity."""
+    """`(dilation + erosion) / 2`. Negating the image negates it, so it favours no polarity.
+
+    Args:
+        levels, subsample, training_levels: As in `Lifting`.
+        c, channels: As in `MorphologicalLifting`.
+    """
 
     def filter(self, image: Tensor, t: float) -> Tensor:
         grown, shrunk = (

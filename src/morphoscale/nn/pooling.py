@@ -1,10 +1,7 @@
-"""Halving and restoring the resolution of (B,C,H,W) images.
-
-Every pooling module is built from a number of channels and returns `(y, provenance)`; every
-unpooling module takes both back. `kernel_size` tells how far a module looks.
-"""
+"""Halving and restoring the resolution of (B,C,H,W) images."""
 
 from collections.abc import Callable
+from typing import Protocol
 
 import torch
 import torch.nn.functional as F
@@ -18,8 +15,41 @@ from morphoscale.nn.structures import GeneralStructure
 Structure = Callable[[int, int], nn.Module]
 
 
+class Pooling(Protocol):
+    """A module from (B,C,H,W) and a dilation to (B,C,⌈H/stride⌉,⌈W/stride⌉) and its provenance.
+
+    Its window has `kernel_size` taps along a side. One that nothing unpools may return the values
+    alone.
+    """
+
+    kernel_size: int
+    stride: int
+
+    def __call__(self, x: Tensor, dilation: int, /) -> tuple[Tensor, Provenance] | Tensor: ...
+
+
+class Unpooling(Protocol):
+    """A module from pooled values and their provenance to the size before pooling.
+
+    It looks `kernel_size // 2` taps to each side.
+    """
+
+    kernel_size: int
+
+    def __call__(self, y: Tensor, provenance: Provenance, /) -> Tensor: ...
+
+
 class MorphPool2d(nn.Module):
     """`morph_pool2d` with a structuring function of its own; replaces `torch.nn.MaxPool2d`.
+
+    `MorphPool2d(C, return_provenance=False)` starts out equal to `MaxPool2d(3, 2, padding=1)`.
+
+    Args:
+        channels: C.
+        kernel_size: The window's side, 16 at most.
+        stride: The step from one window to the next.
+        structure: Builds the module that holds h, from `channels` and `kernel_size`.
+        return_provenance: Whether to return `(y, provenance)`, or y alone.
 
     >>> pool, unpool = MorphPool2d(8), MorphUnpool2d(8)
     >>> y, provenance = pool(torch.rand(1, 8, 15, 20))
@@ -33,17 +63,26 @@ class MorphPool2d(nn.Module):
         kernel_size: int = 3,
         stride: int = 2,
         structure: Structure = GeneralStructure,
+        return_provenance: bool = True,
     ) -> None:
         super().__init__()
         self.kernel_size, self.stride = kernel_size, stride
+        self.return_provenance = return_provenance
         self.structure = structure(channels, kernel_size)
 
-    def forward(self, x: Tensor, dilation: int = 1) -> tuple[Tensor, Provenance]:
-        return MF.morph_pool2d(x, self.structure(), self.stride, dilation)
+    def forward(self, x: Tensor, dilation: int = 1) -> tuple[Tensor, Provenance] | Tensor:
+        y, provenance = MF.morph_pool2d(x, self.structure(), self.stride, dilation)
+        return (y, provenance) if self.return_provenance else y
 
 
 class MorphUnpool2d(nn.Module):
-    """`morph_unpool2d` with a structuring function of its own; replaces `torch.nn.MaxUnpool2d`."""
+    """`morph_unpool2d` with a structuring function of its own; replaces `torch.nn.MaxUnpool2d`.
+
+    Args:
+        channels: C.
+        kernel_size: The fill's side, 16 at most. After k×k pooling at stride 2, 2k − 1 is enough.
+        structure: Builds the module that holds h, from `channels` and `kernel_size`.
+    """
 
     def __init__(
         self, channels: int, kernel_size: int = 5, structure: Structure = GeneralStructure
@@ -57,7 +96,11 @@ class MorphUnpool2d(nn.Module):
 
 
 class StridedPool2d(nn.Module):
-    """A zero-padded 3×3 convolution with stride 2. Its provenance names each window's centre."""
+    """A zero-padded 3×3 convolution with stride 2. Its provenance names each window's centre.
+
+    Args:
+        channels: C, which it keeps.
+    """
 
     kernel_size, stride = 3, 2
 
@@ -72,7 +115,11 @@ class StridedPool2d(nn.Module):
 
 
 class BilinearUnpool2d(nn.Module):
-    """Bilinear interpolation, then a zero-padded 3×3 convolution."""
+    """Bilinear interpolation, then a zero-padded 3×3 convolution.
+
+    Args:
+        channels: C, which it keeps.
+    """
 
     kernel_size = 7  # the convolution, and a pooled pixel on either side
 
@@ -88,7 +135,11 @@ class BilinearUnpool2d(nn.Module):
 
 
 class MaxUnpool2d(nn.Module):
-    """`max_unpool2d`, then a 3×3 transposed convolution to fill the zeros."""
+    """`max_unpool2d`, then a 3×3 transposed convolution to fill the zeros.
+
+    Args:
+        channels: C, which it keeps.
+    """
 
     kernel_size = 3
 

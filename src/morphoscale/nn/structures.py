@@ -9,7 +9,12 @@ from morphoscale.functional.checks import check_positive
 
 
 class FlatStructure(nn.Module):
-    """h = 0, as (k,k), with no parameters: plain max pooling."""
+    """h = 0, as (k,k), with no parameters: plain max pooling.
+
+    Args:
+        channels: Not used: all channels share h.
+        side: k.
+    """
 
     h: Tensor
 
@@ -24,7 +29,10 @@ class FlatStructure(nn.Module):
 class ParabolicStructure(nn.Module):
     """`h(z) = −|z|² / (4t)` around the window's centre, as (C,k,k), with a learned t per channel.
 
-    The default t is nearly flat for normalised features.
+    Args:
+        channels: C.
+        side: k.
+        t: Its starting value. The default is nearly flat for normalised features.
     """
 
     squared_distance: Tensor
@@ -41,7 +49,12 @@ class ParabolicStructure(nn.Module):
 
 
 class GeneralStructure(nn.Module):
-    """A free h of shape (C,k,k), which starts flat."""
+    """A free h of shape (C,k,k), which starts flat.
+
+    Args:
+        channels: C.
+        side: k.
+    """
 
     def __init__(self, channels: int, side: int) -> None:
         super().__init__()

@@ -41,11 +41,21 @@ def parabolic_dilation(x: Tensor, curvature: Tensor, dim: int) -> tuple[Tensor, 
     return best.transpose(dim, 3).contiguous(), winner.transpose(dim, 3).contiguous()
 
 
+def parabolic_values(x: Tensor, curvature: Tensor, winner: Tensor, dim: int) -> Tensor:
+    """The values of `parabolic_dilation`, given its winners."""
+    penalty = winner.to(x.dtype).square() * curvature[:, None, None]
+    return x.gather(dim, _sources(winner, dim)) - penalty
+
+
 def parabolic_dilation_backward(grad: Tensor, winner: Tensor, dim: int) -> tuple[Tensor, Tensor]:
     """Gradients of `parabolic_dilation` for x and for the curvature."""
-    position = torch.arange(grad.shape[dim], device=grad.device).view(-1, *[1] * (3 - dim))
-    grad_x = torch.zeros_like(grad).scatter_add_(dim, position + winner, grad)
+    grad_x = torch.zeros_like(grad).scatter_add(dim, _sources(winner, dim), grad)
     return grad_x, -(grad * winner.to(grad.dtype).square()).sum((0, 2, 3))
+
+
+def _sources(winner: Tensor, dim: int) -> Tensor:
+    position = torch.arange(winner.shape[dim], device=winner.device)
+    return position.view(-1, *[1] * (3 - dim)) + winner
 
 
 def window_dilation(x: Tensor, table: Tensor, stride: int, dilation: int) -> tuple[Tensor, Tensor]:
@@ -68,15 +78,23 @@ def window_dilation(x: Tensor, table: Tensor, stride: int, dilation: int) -> tup
     return best.to(x.dtype), winner.to(torch.uint8)
 
 
+def window_values(x: Tensor, table: Tensor, winner: Tensor, stride: int, dilation: int) -> Tensor:
+    """The values of `window_dilation`, given its winners."""
+    pixels = winning_pixels(winner, list(x.shape[2:]), table.shape[-1], stride, dilation)
+    heights = table.flatten(1).expand(len(x), -1, -1).gather(2, winner.flatten(2).long())
+    values = x.to(table.dtype).flatten(2).gather(2, pixels) + heights
+    return values.reshape(winner.shape).to(x.dtype)
+
+
 def window_dilation_backward(
     grad: Tensor, winner: Tensor, size: list[int], side: int, stride: int, dilation: int
 ) -> tuple[Tensor, Tensor]:
     """Gradients of `window_dilation` for x and for the table."""
     exact = grad.to(torch.promote_types(grad.dtype, torch.float32)).flatten(2)
     grad_x = exact.new_zeros(*grad.shape[:2], size[0] * size[1])
-    grad_x.scatter_add_(2, winning_pixels(winner, size, side, stride, dilation), exact)
+    grad_x = grad_x.scatter_add(2, winning_pixels(winner, size, side, stride, dilation), exact)
     grad_table = exact.new_zeros(*grad.shape[:2], side * side)
-    grad_table.scatter_add_(2, winner.flatten(2).long(), exact)
+    grad_table = grad_table.scatter_add(2, winner.flatten(2).long(), exact)
     return grad_x.unflatten(2, size).to(grad.dtype), grad_table.sum(0).unflatten(1, (side, side))
 
 
@@ -95,6 +113,18 @@ def place(
     canvas = torch.where(first < count, largest, empty)
     owner = F.pad(winner.flatten(2), (0, 1)).gather(2, first)
     return canvas.unflatten(2, size), owner.unflatten(2, size)
+
+
+def place_values(
+    y: Tensor, winner: Tensor, owner: Tensor, side: int, stride: int, dilation: int, empty: float
+) -> Tensor:
+    """The canvas of `place`, given its owners."""
+    pixels = winning_pixels(winner, list(owner.shape[2:]), side, stride, dilation)
+    owns = owner.flatten(2).gather(2, pixels) == winner.flatten(2)
+    spare = math.prod(owner.shape[2:])  # one more pixel, for the losers of collisions
+    canvas = y.new_full((*y.shape[:2], spare + 1), empty)
+    canvas = canvas.scatter(2, pixels.where(owns, spare), y.flatten(2))
+    return canvas[:, :, :spare].reshape(owner.shape)
 
 
 def place_backward(

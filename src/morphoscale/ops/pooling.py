@@ -12,20 +12,30 @@ from torch.library import custom_op
 
 from morphoscale.ops import definitions
 from morphoscale.ops.backends import backend
+from morphoscale.ops.transforms import batch_as_channels, is_transformed, needs_plain_backward
 
 
 def window_dilation(x: Tensor, table: Tensor, stride: int, dilation: int) -> tuple[Tensor, Tensor]:
     """The maximum of pixel + table over each window, and the winning taps as uint8."""
-    op = definitions.window_dilation if torch.compiler.is_exporting() else _dilate
-    return op(x, table, stride, dilation)
+    if torch.compiler.is_exporting():
+        return definitions.window_dilation(x, table, stride, dilation)
+    if is_transformed():
+        _, winner = _dilate(x.detach(), table.detach(), stride, dilation)
+        return definitions.window_values(x, table, winner, stride, dilation), winner
+    return _dilate(x, table, stride, dilation)
 
 
 def place(
     y: Tensor, winner: Tensor, size: list[int], side: int, stride: int, dilation: int, empty: float
 ) -> Tensor:
     """A canvas of `empty` with each value of y at the pixel that its winning tap names."""
-    op = definitions.place if torch.compiler.is_exporting() else _place
-    return op(y, winner, size, side, stride, dilation, empty)[0]
+    window = (side, stride, dilation)
+    if torch.compiler.is_exporting():
+        return definitions.place(y, winner, size, *window, empty)[0]
+    if is_transformed():
+        _, owner = _place(y.detach(), winner, size, *window, empty)
+        return definitions.place_values(y, winner, owner, *window, empty)
+    return _place(y, winner, size, *window, empty)[0]
 
 
 def _last(x: Tensor) -> Tensor:
@@ -85,10 +95,12 @@ def _remember_dilation(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, 
 def _dilation_gradients(ctx: Any, grad: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
     if grad is None:
         return (None,) * 4
-    return *_dilate_backward(grad, *ctx.saved_tensors, *ctx.geometry), None, None
+    backward = definitions.window_dilation_backward if needs_plain_backward() else _dilate_backward
+    return *backward(grad, *ctx.saved_tensors, *ctx.geometry), None, None
 
 
 _dilate.register_autograd(_dilation_gradients, setup_context=_remember_dilation)
+batch_as_channels(_dilate, channel_axes=(1, 0))
 
 
 @custom_op("morphoscale::place", mutates_args=())
@@ -126,8 +138,11 @@ def _remember_placing(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, T
 
 
 def _placing_gradients(ctx: Any, grad: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
-    grad_y = None if grad is None else _place_backward(grad, *ctx.saved_tensors, *ctx.geometry)
-    return grad_y, *[None] * 6
+    if grad is None:
+        return (None,) * 7
+    backward = definitions.place_backward if needs_plain_backward() else _place_backward
+    return backward(grad, *ctx.saved_tensors, *ctx.geometry), *[None] * 6
 
 
 _place.register_autograd(_placing_gradients, setup_context=_remember_placing)
+batch_as_channels(_place, channel_axes=(1, 1))

@@ -26,7 +26,7 @@ def figure1(rows: Sequence[Row]) -> Figure | None:
     digit = torch.from_numpy(tests["2.000"][0][0])[None]
     images = torch.cat([digit, digit.roll((-24, 24), (2, 3))])
     with torch.no_grad():
-        features = nn.ScaleSequential(*list(network.trunk)[:6]).on_levels([images], [1])[0]
+        features = nn.ScaleSequential(*list(network.trunk)[:6])(images[:, :, None])[:, :, 0]
     liveliest = features[0].flatten(1).std(1).topk(4).indices.tolist()
     figure, axes = panels(3, 5, 1.7, 1.9)
     for line, image, maps, name in zip(axes, images, features, ("digit", "translated")):
@@ -98,7 +98,7 @@ def figure4(rows: Sequence[Row]) -> Figure:
     liftings = {"(a) Gaussian": nn.GaussianLifting, "(b) Dilation, c = 2": nn.DilationLifting}
     figure, axes = panels(2, 5, 1.9, 2.1)
     for line, (name, lifting) in zip(axes, liftings.items()):
-        for i, (panel, level) in enumerate(zip(line, lifting(subsample=True).lift(image))):
+        for i, (panel, level) in enumerate(zip(line, lifting(subsample=True)(image).levels)):
             title = f"i = {i}: {level.shape[2]}×{level.shape[3]}"
             show(panel, level[0, 0].detach().numpy(), title, vmin=0, vmax=1)
         line[0].set_ylabel(name)

@@ -5,20 +5,23 @@ tensor for the backward pass instead of two: the activation is recomputed, a lev
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
+from torch._C._functorch import is_legacy_batchedtensor
 
 from morphoscale.ops.cpu.convolution import convolve, convolve_backward
 from morphoscale.ops.cpu.normalization import activate, gradient_sums, input_gradient
+from morphoscale.ops.transforms import needs_plain_backward
 
 
 class Plan(NamedTuple):
     """What a layer needs beside its differentiable inputs."""
 
+    definition: Callable[..., Sequence[Tensor]]
+    """The layer in plain PyTorch, as a function of its differentiable inputs."""
     dilations: Sequence[int]
     stride: int
     dtype: torch.dtype
@@ -46,7 +49,7 @@ class FusedLayer(torch.autograd.Function):
         if norm_weight is not None:
             affine = torch.stack([plan.mean, norm_weight * plan.inverse_std, norm_bias])  # type: ignore[list-item, operator]
         ctx.plan = plan
-        ctx.save_for_backward(affine, weight, *levels)
+        ctx.save_for_backward(affine, norm_weight, norm_bias, weight, bias, *levels)
         outputs = []
         for z, dilation in zip(levels, plan.dilations):
             a, step = _activation(z, affine, plan.stride, dilation)
@@ -56,10 +59,13 @@ class FusedLayer(torch.autograd.Function):
         return tuple(outputs)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         plan: Plan = ctx.plan
-        affine, weight, *levels = ctx.saved_tensors
+        affine, *inputs = ctx.saved_tensors
+        # Legacy batches come from `is_grads_batched` and `jacobian(vectorize=True)`.
+        if needs_plain_backward() or any(map(is_legacy_batchedtensor, grads)):
+            return None, *_plain_gradients(plan, inputs, grads)
+        _, _, weight, _, *levels = inputs
         grad_weight = None if weight is None else torch.zeros_like(weight)
         grad_bias: Any = None
         if ctx.needs_input_grad[4]:
@@ -90,6 +96,27 @@ class FusedLayer(torch.autograd.Function):
         for k, (z, (grad, step)) in enumerate(zip(levels, passed)):
             passed[k] = input_gradient(z, grad, affine, correction, step, reuse=weight is not None)
         return None, grad_norm_weight, grad_norm_bias, grad_weight, grad_bias, *passed
+
+
+def _plain_gradients(
+    plan: Plan, inputs: Sequence[Tensor | None], grads: Sequence[Tensor]
+) -> list[Tensor | None]:
+    """The gradients by autograd on the definition, so that they have gradients of their own."""
+    create_graph = torch.is_grad_enabled()
+    with torch.enable_grad():
+        # Views keep the inputs apart: a level may itself depend on a shared weight.
+        views = [x if x is None else x.view_as(x) for x in inputs]
+        outputs = plan.definition(*views)
+    wanted = {k: x for k, x in enumerate(views) if x is not None and x.requires_grad}
+    live = [k for k, y in enumerate(outputs) if y.requires_grad]
+    found = torch.autograd.grad(
+        [outputs[k] for k in live],
+        list(wanted.values()),
+        [grads[k] for k in live],
+        create_graph=create_graph,
+    )
+    gradients = dict(zip(wanted, found))
+    return [gradients.get(k) for k in range(len(inputs))]
 
 
 def _activation(z: Tensor, affine: Tensor | None, stride: int, dilation: int) -> tuple[Tensor, int]:

@@ -85,25 +85,66 @@ def _access(context: Any, builder: Any, kind: Any, array: Any, index: Any, count
     return address, whole, mask, f"v{LANES}{element.intrinsic_name}.p0"
 
 
+# float16 is converted by its bits. For LLVM's own conversion, x86 processors without F16C call
+# helpers that numba does not link, which aborts the process.
+_REBIAS = (127 - 15) << 23
+_SMALLEST_NORMAL, _OVERFLOW, _INFINITY = (127 - 14) << 23, (127 + 16) << 23, 255 << 23
+_ONE_HALF = 126 << 23  # between ½ and 1, float32 counts in float16's subnormal steps of 2⁻²⁴
+
+
+def _from_float16(builder: Any, raw: Any) -> Any:
+    bits = builder.zext(raw, _lanes(_I32))
+    magnitude = builder.and_(bits, _all(0x7FFF))
+    normal = builder.add(builder.shl(magnitude, _all(13)), _all(_REBIAS))
+    steps = builder.bitcast(builder.or_(magnitude, _all(_ONE_HALF)), _lanes(_F32))
+    subnormal = builder.fsub(steps, builder.bitcast(_all(_ONE_HALF), _lanes(_F32)))
+    is_subnormal = builder.icmp_signed("<", magnitude, _all(0x400))
+    is_finite = builder.icmp_signed("<", magnitude, _all(0x7C00))
+    result = builder.select(is_finite, normal, builder.or_(normal, _all(_INFINITY)))
+    result = builder.select(is_subnormal, builder.bitcast(subnormal, _lanes(_I32)), result)
+    sign = builder.shl(builder.xor(bits, magnitude), _all(16))
+    return builder.bitcast(builder.or_(result, sign), _lanes(_F32))
+
+
+def _to_float16(builder: Any, value: Any) -> Any:
+    bits = builder.bitcast(value, _lanes(_I32))
+    magnitude = builder.and_(bits, _all(0x7FFFFFFF))
+    normal = _round_off(builder, builder.sub(magnitude, _all(_REBIAS)), 13)
+    steps = builder.fadd(*(builder.bitcast(x, _lanes(_F32)) for x in (magnitude, _all(_ONE_HALF))))
+    subnormal = builder.sub(builder.bitcast(steps, _lanes(_I32)), _all(_ONE_HALF))
+    is_subnormal = builder.icmp_signed("<", magnitude, _all(_SMALLEST_NORMAL))
+    is_in_range = builder.icmp_signed("<", magnitude, _all(_OVERFLOW))
+    is_nan = builder.icmp_signed(">", magnitude, _all(_INFINITY))
+    result = builder.select(is_in_range, normal, builder.select(is_nan, _all(0x7E00), _all(0x7C00)))
+    result = builder.select(is_subnormal, subnormal, result)
+    sign = builder.lshr(builder.xor(bits, magnitude), _all(16))
+    return builder.trunc(builder.or_(result, sign), _lanes(_I16))
+
+
+def _round_off(builder: Any, bits: Any, count: int) -> Any:
+    """Drop the last `count` bits, rounding to nearest with ties to even."""
+    odd = builder.and_(builder.lshr(bits, _all(count)), _all(1))
+    almost_half = _all(2 ** (count - 1) - 1)
+    return builder.lshr(builder.add(bits, builder.add(odd, almost_half)), _all(count))
+
+
 def _decode(builder: Any, raw: Any, dtype: Any) -> Any:
     if dtype == types.uint16:
         return builder.bitcast(builder.shl(builder.zext(raw, _lanes(_I32)), _all(16)), _lanes(_F32))
     if dtype == types.int16:
-        return builder.fpext(builder.bitcast(raw, _lanes(ir.HalfType())), _lanes(_F32))
+        return _from_float16(builder, raw)
     if dtype in types.integer_domain:
         return (builder.sitofp if dtype.signed else builder.uitofp)(raw, _lanes(_F32))
     return raw
 
 
 def _encode(builder: Any, value: Any, dtype: Any) -> Any:
-    if dtype == types.uint16:  # round to nearest, ties to even
-        bits = builder.bitcast(value, _lanes(_I32))
-        odd = builder.and_(builder.lshr(bits, _all(16)), _all(1))
-        rounded = builder.lshr(builder.add(bits, builder.add(odd, _all(0x7FFF))), _all(16))
+    if dtype == types.uint16:
+        rounded = _round_off(builder, builder.bitcast(value, _lanes(_I32)), 16)
         is_nan = builder.fcmp_unordered("uno", value, value)
         return builder.trunc(builder.select(is_nan, _all(0x7FC0), rounded), _lanes(_I16))
     if dtype == types.int16:
-        return builder.bitcast(builder.fptrunc(value, _lanes(ir.HalfType())), _lanes(_I16))
+        return _to_float16(builder, value)
     if dtype in types.integer_domain:
         whole = builder.fptosi(value, _lanes(_I32))
         return builder.trunc(whole, _lanes(ir.IntType(dtype.bitwidth)))
