@@ -69,9 +69,9 @@ def equivariance_error(
     modules = list(module.modules()) if isinstance(module, nn.Module) else []
     liftings = [part.downscale for part in modules if isinstance(part, Lifting)]
     is_image = not isinstance(x, ScaleSpace) and x.ndim == 4
-    action = action or (liftings[0] if liftings and is_image else downscale)
+    shrink: Callable[[Any], Any] = action or (liftings[0] if liftings and is_image else downscale)
     with _evaluating(modules):
-        actual, expected = module(action(x)), downscale(module(x))
+        actual, expected = module(shrink(x)), downscale(module(x))
     if isinstance(expected, ScaleSpace) or expected.ndim == 5:
         return _error_of_levels(ScaleSpace.of(actual), ScaleSpace.of(expected), ignore_top)
     return _relative_error([(cast(Tensor, actual), expected)])

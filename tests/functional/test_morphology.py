@@ -128,3 +128,20 @@ def test_gaussian_matches_scipy(t):
         )
     np.testing.assert_allclose(MF.discrete_gaussian(x, t), expected, atol=2e-7)
     np.testing.assert_allclose(MF.discrete_gaussian(x, t, 3), expected[..., ::3, ::3], atol=2e-7)
+
+
+@pytest.mark.parametrize(
+    ("t", "length"), [(9999.0, 30), (1e4, 30), (1e4, 700), (1e9, 20), (3.0, 1)]
+)
+def test_a_gaussian_wider_than_the_image_puts_its_tails_on_the_borders(t, length):
+    x = torch.rand(1, 1, length, 1, dtype=torch.float64)
+    offsets = np.arange(-6 * int(t**0.5) - 20, 6 * int(t**0.5) + 21)
+    weights, line = special.ive(offsets, t), x.flatten().numpy()
+    expected = [weights @ line[(i + offsets).clip(0, length - 1)] for i in range(length)]
+    np.testing.assert_allclose(MF.discrete_gaussian(x, t).flatten(), expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("t", [1e18, 1e300, 1.7e308])
+def test_an_endless_gaussian_averages_the_corners(t):
+    x = torch.rand(1, 1, 20, 20)
+    torch.testing.assert_close(MF.discrete_gaussian(x, t), x[..., ::19, ::19].mean().expand_as(x))

@@ -6,6 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from scipy import ndimage
+from torch._subclasses import FakeTensorMode
 
 from morphoscale import functional as MF
 
@@ -130,6 +131,19 @@ def test_dtype_and_memory_format_are_kept(dtype, layout):
     assert torch.equal(y, MF.morph_pool2d(x.float(), h[:, :3, :3])[0].to(dtype))
     assert provenance.winner.dtype == torch.uint8
     assert all(t.dtype == dtype and t.is_contiguous(memory_format=layout) for t in (y, restored))
+
+
+@pytest.mark.skipif(not torch.backends.cuda.is_built(), reason="needs a CUDA build, but no GPU")
+def test_dilated_unpooling_keeps_the_dtype_under_cuda_autocast():
+    torch.set_autocast_enabled("cuda", True)  # `torch.autocast` would turn itself off
+    try:
+        with FakeTensorMode():
+            x = torch.empty(1, 2, 8, 8, dtype=torch.bfloat16, device="cuda")
+            y, provenance = MF.morph_pool2d(x, x.new_zeros(3, 3), 2, 2)
+            assert MF.morph_unpool2d(y, provenance, x.new_zeros(5, 5)).dtype == x.dtype
+            assert MF.max_unpool2d(y, provenance).dtype == x.dtype
+    finally:
+        torch.set_autocast_enabled("cuda", False)
 
 
 def test_compiles_to_one_graph():

@@ -133,15 +133,19 @@ def test_triton_kernels_compile_for_ampere_and_hopper(tmp_path):
 
 @needs_gpu
 @pytest.mark.parametrize("network", [models.ScaleSegmenter, models.ScaleClassifier, models.DownUp])
-def test_a_step_on_the_gpu_matches_the_cpu_and_never_synchronises(network):
+def test_outputs_and_gradients_on_the_gpu_match_the_cpu_without_synchronising(network):
     network, x = network().double(), torch.rand(2, 1, 40, 40, dtype=torch.float64)
-    expected = network(x)
-    network, x = network.cuda(), x.cuda()
-    network(x).sum().backward()  # compiles
+
+    def step(x):
+        y = network(x)
+        return y, torch.autograd.grad(y.square().mean(), [x, *network.parameters()])
+
+    expected = step(x.requires_grad_())
+    network, x = network.cuda(), x.detach().cuda().requires_grad_()
+    step(x)  # compiles
     torch.cuda.set_sync_debug_mode("error")
     try:
-        actual = network(x)
-        actual.sum().backward()
+        actual = step(x)
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert_close(actual.cpu(), expected)
+    assert_close(actual, expected, check_device=False)

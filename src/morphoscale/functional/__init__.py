@@ -1,5 +1,6 @@
 """The operators as plain functions."""
 
+from morphoscale.functional import registration
 from morphoscale.functional.correlation import scale_correlation
 from morphoscale.functional.gaussian import discrete_gaussian
 from morphoscale.functional.morphology import (
@@ -10,6 +11,8 @@ from morphoscale.functional.morphology import (
 )
 from morphoscale.functional.pooling import Provenance, max_unpool2d, morph_pool2d, morph_unpool2d
 from morphoscale.functional.scale_space import ScaleSpace
+
+registration.register()
 
 __all__ = [
     "Provenance",

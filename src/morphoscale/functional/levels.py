@@ -21,9 +21,9 @@ def pack_levels(levels: Sequence[Tensor]) -> Tensor:
 
 
 def unpack_levels(x: Tensor, sizes: Sequence[Sequence[int]]) -> list[Tensor]:
-    """The inverse of `pack_levels`."""
-    rows = x.flatten(2).split([math.prod(size) for size in sizes], 2)
-    return [row.unflatten(2, size) for row, size in zip(rows, sizes)]
+    """The inverse of `pack_levels`. Each level is dense and channels-last."""
+    rows = x.flatten(2).transpose(1, 2).split([math.prod(size) for size in sizes], 1)
+    return [row.contiguous().unflatten(1, size).movedim(-1, 1) for row, size in zip(rows, sizes)]
 
 
 def crop(x: Tensor, size: Sequence[int]) -> Tensor:
@@ -43,7 +43,7 @@ def resample(x: Tensor, step: Fraction, size: Sequence[int] | None = None) -> Te
     """
     up, down = step.denominator, step.numerator
     if up == 1 and size is None:
-        return x[(..., *[slice(None, None, down)] * (x.ndim - 2))]
+        return x[(slice(None),) * 2 + (slice(None, None, down),) * (x.ndim - 2)]
     for dim in range(2, x.ndim):
         length = x.shape[dim]
         count = (length * up + down - 1) // down if size is None else size[dim - 2]

@@ -6,12 +6,15 @@ from torch import Tensor
 
 _BINARY = ("add", "sub", "mul", "truediv", "pow")
 _IN_PLACE = ("__setitem__", *(f"__i{name}__" for name in _BINARY))
-OPERATORS = (
+_NEED_ONE_TENSOR = ("grad", "register_hook", "retain_grad")
+ATTRIBUTES = (
+    *(name for name in dir(Tensor) if not name.startswith("_") and name not in _NEED_ONE_TENSOR),
     *(f"__{side}{name}__" for name in _BINARY for side in ("", "r")),
     *(f"__{name}__" for name in ("neg", "abs", "eq", "ne", "lt", "le", "gt", "ge")),
     *(f"__{name}__" for name in ("and", "or", "invert", "getitem")),
     *_IN_PLACE,
 )
+"""Those of a tensor that every scale-space has."""
 
 _ARITHMETIC = """
     abs add addcdiv addcmul and atan ceil clamp clamp_max clamp_min clip cos div eq erf exp expm1
@@ -26,11 +29,11 @@ _LAYERS = """
     threshold
 """
 _HOUSEKEEPING = """
-    allclose backward bfloat16 bool clone contiguous copy cpu cuda data_ptr detach dim double
-    element_size empty_like equal fill float full_like get grad half hash is_complex is_contiguous
-    is_floating_point len ndimension new_empty new_full new_ones new_tensor new_zeros numel
-    ones_like rand_like randn_like reduce_ex register_hook requires_grad retain_grad set size
-    storage_offset stride to type type_as untyped_storage view_as zero zeros_like
+    allclose array backward bfloat16 bool clone contiguous copy cpu cuda data_ptr detach dim double
+    element_size empty_like equal fill flatten float full_like get get_device grad half hash len
+    ndimension new_empty new_full new_ones new_tensor new_zeros numel numpy ones_like rand_like
+    randn_like reduce_ex register_hook requires_grad reshape retain_grad set size storage_offset
+    stride to type type_as untyped_storage view view_as zero zeros_like
 """
 _ANYWHERE = frozenset((_ARITHMETIC + _LAYERS + _HOUSEKEEPING).split())
 _ALONG_AXES = {
@@ -48,6 +51,8 @@ def ignores_positions(
 
     Only then is it right on subsampled levels. Any other would take their row of pixels for a grid.
     """
+    if name.startswith(("is_", "_is_", "_has_")) or "." in name:  # `view.default`: torch.compile's
+        return True
     name = name.strip("_")
     if name in ("getitem", "setitem"):
         index = args[1] if isinstance(args[1], tuple) else (args[1],)
@@ -68,19 +73,20 @@ def works_in_place(name: str, kwargs: Mapping[str, object]) -> bool:
     return is_named_so or name in _IN_PLACE or bool(kwargs.get("inplace"))
 
 
-def selected(spacings: tuple[float, ...], index: object) -> tuple[float, ...]:
+def selected(spacings: tuple[float, ...], index: object, ndim: int) -> tuple[float, ...]:
     """The spacings of `x[index]`. Those of `x[:, :, 1:, ::2, ::2]`, the downscaling, are halved."""
-    if not isinstance(index, tuple) or len(index) < 3:
+    if not isinstance(index, tuple):
         return spacings
-    if not all(isinstance(entry, slice) for entry in index[:2]):
+    entries: list[object] = []
+    for entry in index:
+        entries += [slice(None)] * (ndim - len(index) + 1) if entry is Ellipsis else [entry]
+    entries += [slice(None)] * 4
+    levels, rows = entries[2:4]
+    if isinstance(levels, list) and all(type(k) is int for k in levels):
+        return tuple(spacings[k] for k in levels if -len(spacings) <= k < len(spacings))
+    if not isinstance(levels, slice) or spacings[levels] == spacings:
         return spacings
-    if isinstance(index[2], list):
-        is_listed = all(type(k) is int for k in index[2])
-        return tuple(spacings[k] for k in index[2]) if is_listed else spacings
-    if not isinstance(index[2], slice):
-        return spacings
-    kept = spacings[index[2]]
-    step = (index[3].step or 1) if len(index) > 3 and isinstance(index[3], slice) else 1
-    if kept != spacings and all(d % step == 0 for d in kept):
-        return tuple(d / step for d in kept)
-    return kept
+    step = (rows.step or 1) if isinstance(rows, slice) else 1
+    if any(d % step for d in spacings[levels]):
+        return spacings[levels]
+    return tuple(d / step for d in spacings[levels])

@@ -6,25 +6,24 @@ and other people's code need; it is what liftings return. A layer answers in the
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import partial
 from typing import Any, NamedTuple, TypeVar, cast
 
 import torch
 from torch import Tensor
 from torch._subclasses import FakeTensor
-from torch.utils import _pytree as pytree
 
 from morphoscale.functional import propagation
 from morphoscale.functional.checks import check_tensor
 from morphoscale.functional.levels import pack_levels, resample, stack_levels, unpack_levels
 
 Size = tuple[int, ...]
+_GET_BASE = Tensor._base.__get__  # type: ignore[union-attr]
 Operand = TypeVar("Operand", bound="Tensor | ScaleSpace")
 
 
-class Layout(NamedTuple):
+class Geometry(NamedTuple):
     """What turns one tensor back into a scale-space."""
 
     spacings: tuple[float, ...]
@@ -128,18 +127,18 @@ class ScaleSpace:
 
     def stacked(self) -> "ScaleSpace":
         """The same as a real tensor, except while PyTorch traces a graph."""
-        return self if _is_traced(self.levels[0]) else _label(self.tensor(), self._layout)
+        return self if _is_traced(self.levels[0]) else label(self.tensor(), self.geometry)
 
     def relabel(self, result: Any) -> Any:
         """`result` with these spacings, if it is a plain tensor with these axes and levels."""
         if isinstance(result, Tensor) and not isinstance(result, ScaleSpace):
-            return _label_if_fitting(result, self._layout, self.levels[0].ndim + 1)
+            return _label_if_fitting(result, self.geometry, self.levels[0].ndim + 1)
         return result
 
     @property
-    def _layout(self) -> Layout:
+    def geometry(self) -> Geometry:
         sizes = tuple(tuple(x.shape[2:]) for x in self.levels) if self.subsampled else None
-        return Layout(self.spacings, self.subsampled_from, sizes)
+        return Geometry(self.spacings, self.subsampled_from, sizes)
 
     @classmethod
     def __torch_function__(
@@ -149,17 +148,9 @@ class ScaleSpace:
         args: Sequence[Any] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
+        name = f"{function.__name__}"  # formatted, it is a constant to torch.compile
         with torch._C.DisableTorchFunctionSubclass():
-            return _apply(function, function.__name__, args, kwargs or {})
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(Tensor, name):
-            raise AttributeError(f"a scale-space has no attribute {name!r}")
-        if name in ("grad", "register_hook", "retain_grad"):
-            raise AttributeError(f"{name} needs one tensor; pass on .stacked() and use that")
-        if callable(getattr(Tensor, name)):
-            return partial(_method(name), self)
-        return getattr(self.tensor(), name)
+            return _apply(function, name, args, kwargs or {})
 
     def __repr__(self) -> str:
         shapes = [tuple(level.shape) for level in self.levels]
@@ -170,20 +161,29 @@ class StackedScaleSpace(Tensor, ScaleSpace):  # type: ignore[misc]
     """A `ScaleSpace` that is the tensor it stands for."""
 
     _sizes: tuple[Size, ...] | None
+    _source: Tensor | None = None
+    """The plain tensor of which this is a view."""
 
     @property
     def levels(self) -> tuple[Tensor, ...]:
-        return tuple(_split(self.tensor(), self._layout))
+        return tuple(_split(self.tensor(), self.geometry))
 
     def tensor(self) -> Tensor:
-        return self.as_subclass(Tensor)
+        with torch._C.DisableTorchFunctionSubclass():
+            return self._in_graph()[...]
+
+    def _in_graph(self) -> Tensor:
+        """`torch.func.grad` makes the source differentiable only after this view was taken."""
+        if torch.compiler.is_compiling() or self._source is None:
+            return self
+        return self._source if self._source.requires_grad and self.grad_fn is None else self
 
     def stacked(self) -> ScaleSpace:
         return self
 
     @property
-    def _layout(self) -> Layout:
-        return Layout(self.spacings, self.subsampled_from, self._sizes)
+    def geometry(self) -> Geometry:
+        return Geometry(self.spacings, self.subsampled_from, self._sizes)
 
     @classmethod
     def __torch_function__(cls, function, types, args=(), kwargs=None):  # type: ignore[no-untyped-def]
@@ -192,10 +192,13 @@ class StackedScaleSpace(Tensor, ScaleSpace):  # type: ignore[misc]
     def __deepcopy__(self, memo: dict[int, Any]) -> ScaleSpace:
         if not self.is_leaf:
             raise RuntimeError("only a scale-space without a history can be copied; detach it")
-        twin = _label(self.tensor().detach().clone(), self._layout)
-        return twin.requires_grad_(self.requires_grad)
+        twin = label(self.tensor().detach().clone(), self.geometry)
+        cast(Tensor, twin).requires_grad_(self.requires_grad)
+        return twin
 
     def __repr__(self) -> str:  # type: ignore[override]
+        if self.subsampled:
+            return ScaleSpace.__repr__(self)
         return f"ScaleSpace({self.tensor()!r}, spacings={self.spacings})"
 
 
@@ -205,24 +208,31 @@ def _octaves(count: int) -> tuple[float, ...]:
 
 def _is_traced(x: Tensor) -> bool:
     """The stand-ins that PyTorch traces with cannot be given another class."""
-    return torch.compiler.is_compiling() or isinstance(x, FakeTensor)
+    if torch.compiler.is_dynamo_compiling():  # which follows subclasses by itself
+        return False
+    return torch.compiler.is_exporting() or isinstance(x, FakeTensor)
 
 
-def _split(x: Tensor, layout: Layout) -> Sequence[Tensor]:
-    return x.unbind(2) if layout.sizes is None else unpack_levels(x, layout.sizes)
+def _split(x: Tensor, geometry: Geometry) -> Sequence[Tensor]:
+    return x.unbind(2) if geometry.sizes is None else unpack_levels(x, geometry.sizes)
 
 
-def _label(x: Tensor, layout: Layout) -> ScaleSpace:
+def label(x: Tensor, geometry: Geometry) -> ScaleSpace:
+    """The scale-space that x stands for."""
     if _is_traced(x):
-        return ScaleSpace(_split(x, layout), layout.spacings, layout.subsampled_from)
+        return ScaleSpace(_split(x, geometry), geometry.spacings, geometry.subsampled_from)
     space = x.as_subclass(StackedScaleSpace)
-    space.spacings, space.subsampled_from, space._sizes = layout
+    space.spacings, space.subsampled_from, space._sizes = geometry
+    if not torch.compiler.is_compiling():
+        space._source = x
     return space
 
 
-def _label_if_fitting(x: Tensor, layout: Layout, ndim: int) -> Tensor | ScaleSpace:
-    length = len(layout.spacings) if layout.sizes is None else sum(map(math.prod, layout.sizes))
-    return _label(x, layout) if x.ndim == ndim and x.shape[2] == length else x
+def _label_if_fitting(x: Tensor, geometry: Geometry, ndim: int) -> Tensor | ScaleSpace:
+    length = (
+        len(geometry.spacings) if geometry.sizes is None else sum(map(math.prod, geometry.sizes))
+    )
+    return label(x, geometry) if x.ndim == ndim and x.shape[2] == length else x
 
 
 def _apply(
@@ -233,8 +243,9 @@ def _apply(
 
     def as_tensors(value: Any) -> Any:
         if isinstance(value, ScaleSpace):
-            found.append((value, value if isinstance(value, Tensor) else value.tensor()))
-            return found[-1][1]
+            x = value._in_graph() if isinstance(value, StackedScaleSpace) else value.tensor()
+            found.append((value, x))
+            return x
         return type(value)(map(as_tensors, value)) if type(value) in (list, tuple) else value
 
     def labelled(value: Any) -> Any:
@@ -242,7 +253,7 @@ def _apply(
             return type(value)(map(labelled, value))
         if not isinstance(value, Tensor) or isinstance(value, ScaleSpace):
             return value
-        result = _label_if_fitting(value, layout, x.ndim)
+        result = _label_if_fitting(value, geometry, x.ndim)
         others = [other.spacings for other, _ in found if other.spacings != space.spacings]
         if others and result is not value and value.is_floating_point():
             raise ValueError(f"cannot combine the spacings {space.spacings} and {others[0]}")
@@ -250,25 +261,29 @@ def _apply(
 
     args = as_tensors(tuple(args))
     kwargs = {key: as_tensors(value) for key, value in kwargs.items()}
-    if not found or name == "grad":
+    if not found or name == "grad" or (name == "__get__" and function == _GET_BASE):
         return function(*args, **kwargs)
     space, x = found[0]
-    layout = space._layout
+    geometry = space.geometry
     if space.subsampled and not propagation.ignores_positions(name, args, kwargs, x.ndim):
         raise ValueError(
             f"{name} needs levels of one size, but these are subsampled; "
             "apply it to each with .map(function), or to .aligned()"
         )
     result = function(*args, **kwargs)
-    if x is not space and propagation.works_in_place(name, kwargs) and x is args[0]:
-        space._levels = tuple(_split(x, layout))
+    if not isinstance(space, Tensor) and propagation.works_in_place(name, kwargs) and x is args[0]:
+        space._levels = tuple(_split(x, geometry))
         return space
     if name == "__getitem__" and not space.subsampled:
-        layout = layout._replace(spacings=propagation.selected(space.spacings, args[1]))
+        geometry = geometry._replace(spacings=propagation.selected(space.spacings, args[1], x.ndim))
     return labelled(result)
 
 
-def _method(name: str) -> Callable[..., Any]:
+def _tensor_attribute(name: str) -> Any:
+    """A method or property of tensors, for a scale-space whose levels are apart."""
+    if not callable(getattr(Tensor, name)):
+        return property(lambda space: getattr(space.tensor(), name))
+
     def method(*args: Any, **kwargs: Any) -> Any:
         with torch._C.DisableTorchFunctionSubclass():
             return _apply(getattr(Tensor, name), name, args, kwargs)
@@ -276,27 +291,5 @@ def _method(name: str) -> Callable[..., Any]:
     return method
 
 
-def _unflatten(leaves: Iterable[Any], layout: Sequence[Any]) -> Any:
-    [x] = leaves
-    if not isinstance(x, Tensor) or x.ndim < 3:
-        return x
-    spacings, *rest = layout  # lists, once an exported program has been through JSON
-    return _label(x, Layout(tuple(spacings), *rest))
-
-
-for _name in propagation.OPERATORS:
-    setattr(ScaleSpace, _name, _method(_name))
-
-# One leaf, so that `vmap` and `jacrev` add their axes as they would to the plain tensor.
-for _form in (ScaleSpace, StackedScaleSpace):
-    pytree.register_pytree_node(
-        _form,
-        lambda space: ([space.tensor()], space._layout),
-        _unflatten,
-        flatten_with_keys_fn=lambda space: (
-            [(pytree.SequenceKey(0), space.tensor())],
-            space._layout,
-        ),
-        serialized_type_name=f"morphoscale.{_form.__name__}",
-    )
-torch.serialization.add_safe_globals([StackedScaleSpace])
+for _name in propagation.ATTRIBUTES:
+    setattr(ScaleSpace, _name, _tensor_attribute(_name))

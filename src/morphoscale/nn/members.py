@@ -9,7 +9,6 @@ from torch.nn.modules import module as every_module
 
 from morphoscale.functional import ScaleSpace
 from morphoscale.nn.layers import Footprint, ScaleLayer
-from morphoscale.nn.reductions import Reduction
 
 _ACTIVATIONS = (
     *(nn.ReLU, nn.ReLU6, nn.LeakyReLU, nn.PReLU, nn.ELU, nn.SELU, nn.CELU, nn.GELU, nn.SiLU),
@@ -35,15 +34,13 @@ def is_hooked(module: nn.Module) -> bool:
 
 
 def call(module: nn.Module, x: Any) -> Any:
-    """`module(x)`. Hooks and foreign modules get one real tensor; ours get the levels apart."""
+    """`module(x)`. Hooks and other people's code get one real tensor; ours the levels apart."""
     if not isinstance(x, ScaleSpace):
-        is_ours = isinstance(module, ScaleLayer) and not isinstance(module, nn.Sequential)
-        return call(module, ScaleSpace.of(x)) if is_ours else module(x)
-    if isinstance(module, Reduction):
-        return module(x.stacked() if is_hooked(module) else x)
+        is_layer = isinstance(module, ScaleLayer) and not isinstance(module, nn.Sequential)
+        return call(module, ScaleSpace.of(x)) if is_layer else module(x)
     if not is_hooked(module):
-        if isinstance(module, ScaleLayer):
-            return x.relabel(module(ScaleSpace.of(x)))
+        if type(module).forward.__module__.startswith("morphoscale.nn."):
+            return module(ScaleSpace.of(x))
         if type(module) in _ACTIVATIONS and not isinstance(x, Tensor):
             in_place = getattr(module, "inplace", False)  # a level may be one view of several
             return x.map(lambda level: module(level.clone() if in_place else level))

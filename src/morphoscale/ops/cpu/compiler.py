@@ -18,7 +18,7 @@ intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first call, and keep the machine code on disk if there is a writable place."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):
         compiled._cache = _FolderCache(function)
     return compiled
