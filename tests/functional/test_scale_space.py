@@ -41,6 +41,7 @@ POINTWISE = [
     lambda x: x.chunk(2, 1)[1].softmax(1),
     lambda x: x[:1, 1:3].double(),
     lambda x: F.gelu(x) * x.mean(1, keepdim=True),
+    lambda x: x.max(1, keepdim=True).values,
     doubled_in_place,
 ]
 
@@ -98,6 +99,13 @@ def test_a_slice_of_the_levels_has_their_spacings(form):
     assert space[..., 1:, :, :].spacings == (2, 3, 4)
     assert space[..., ::2, ::2].spacings == SPACINGS
     assert form(lifted(spacings=4))[:, :, 1:, ::2, ::2].spacings == (1, 2, 4)
+    assert form(lifted(spacings=4))[:, :, 1:][..., ::2, ::2].spacings == (1, 2, 4)
+
+
+def test_a_difference_of_levels_has_the_finer_spacings(form):
+    space = form(lifted())
+    assert (space[:, :, 1:] - space[:, :, :-1]).spacings == (1, 2, 3)
+    assert (space[:, :, :1] - space).spacings == SPACINGS
 
 
 @pytest.mark.parametrize(
@@ -115,8 +123,6 @@ def test_subsampled_levels_refuse_what_needs_a_grid(function, form):
 
 
 def test_bad_values():
-    with pytest.raises(ValueError, match="cannot combine the spacings"):
-        lifted() + lifted(spacings=4)
     with pytest.raises(ValueError, match="1 levels and 2 spacings"):
         nn.ScaleSpace([torch.rand(1, 1, 4, 4)], [1, 2])
     with pytest.raises(ValueError, match="whole unless subsampled"):

@@ -32,7 +32,10 @@ class Residual(torch.nn.Module):
         self.layer = nn.ScaleCorrelation(4, 4)
 
     def forward(self, x):
-        return torch.cat([x + self.layer(x), x], 1)
+        y = self.layer(x)
+        y += x
+        y.mul_(0.5)
+        return torch.cat([y, x], 1)
 
 
 class ThroughImages(torch.nn.Module):
@@ -188,3 +191,12 @@ def test_a_chain_with_foreign_modules_compiles_and_exports(subsample):
     chain, x = torch.nn.Sequential(lifting, *layers, nn.MaxReduction()), torch.rand(2, 1, 8, 8)
     assert_close(torch.compile(chain, fullgraph=True, backend="eager")(x), chain(x))
     assert_close(torch.export.export(chain, (x,)).module()(x), chain(x))
+
+
+def test_a_compiled_layer_takes_a_scale_space_and_heeds_its_spacings():
+    layer, x = nn.ScaleCorrelation(1, 2), torch.rand(1, 1, 8, 8)
+    compiled = torch.compile(layer, fullgraph=True, backend="aot_eager")
+    for spacings in ((1, 2), (1, 3)):
+        space = nn.IdentityLifting(spacings)(x)
+        assert compiled(space).spacings == spacings
+        assert_close(compiled(space), layer(space))

@@ -42,7 +42,10 @@ def test_a_change_in_a_neighbouring_file_recompiles(tmp_path, monkeypatch):
     assert [start_with(amount) for amount in (1, 1, 20)] == [(1, 0), (1, 1), (20, 0)]
 
 
-def test_float16_converts_as_numpy_does_without_the_processors_help():
+def test_float16_converts_exactly_on_x86_without_f16c(monkeypatch):
+    nehalem = ("x86_64-unknown-linux-gnu", "nehalem", "+sse4.2,-f16c")
+    monkeypatch.setattr("numba.core.codegen.CPUCodegen.magic_tuple", lambda self: nehalem)
+
     @compiler.inline
     def convert(source, target):
         for i in range(0, len(source), LANES):

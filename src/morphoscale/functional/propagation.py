@@ -74,7 +74,10 @@ def works_in_place(name: str, kwargs: Mapping[str, object]) -> bool:
 
 
 def selected(spacings: tuple[float, ...], index: object, ndim: int) -> tuple[float, ...]:
-    """The spacings of `x[index]`. Those of `x[:, :, 1:, ::2, ::2]`, the downscaling, are halved."""
+    """The spacings of `x[index]`, in its own pixels where they stay whole.
+
+    So `x[:, :, 1:, ::2, ::2]`, the downscaling, turns octaves into octaves.
+    """
     if not isinstance(index, tuple):
         return spacings
     entries: list[object] = []
@@ -84,9 +87,6 @@ def selected(spacings: tuple[float, ...], index: object, ndim: int) -> tuple[flo
     levels, rows = entries[2:4]
     if isinstance(levels, list) and all(type(k) is int for k in levels):
         return tuple(spacings[k] for k in levels if -len(spacings) <= k < len(spacings))
-    if not isinstance(levels, slice) or spacings[levels] == spacings:
-        return spacings
+    kept = spacings[levels] if isinstance(levels, slice) else spacings
     step = (rows.step or 1) if isinstance(rows, slice) else 1
-    if any(d % step for d in spacings[levels]):
-        return spacings[levels]
-    return tuple(d / step for d in spacings[levels])
+    return kept if any(d % step for d in kept) else tuple(d / step for d in kept)

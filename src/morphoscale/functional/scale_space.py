@@ -126,14 +126,14 @@ class ScaleSpace:
         return pack_levels(self.levels) if self.subsampled else stack_levels(self.levels)
 
     def stacked(self) -> "ScaleSpace":
-        """The same as a real tensor, except while PyTorch traces a graph."""
+        """The same as a real tensor, except during export."""
         return self if _is_traced(self.levels[0]) else label(self.tensor(), self.geometry)
 
     def relabel(self, result: Any) -> Any:
         """`result` with these spacings, if it is a plain tensor with these axes and levels."""
-        if isinstance(result, Tensor) and not isinstance(result, ScaleSpace):
-            return _label_if_fitting(result, self.geometry, self.levels[0].ndim + 1)
-        return result
+        if isinstance(result, ScaleSpace):
+            return result
+        return _label_if_fitting(result, self.geometry, self.levels[0].ndim + 1)
 
     @property
     def geometry(self) -> Geometry:
@@ -228,11 +228,19 @@ def label(x: Tensor, geometry: Geometry) -> ScaleSpace:
     return space
 
 
-def _label_if_fitting(x: Tensor, geometry: Geometry, ndim: int) -> Tensor | ScaleSpace:
-    length = (
-        len(geometry.spacings) if geometry.sizes is None else sum(map(math.prod, geometry.sizes))
-    )
-    return label(x, geometry) if x.ndim == ndim and x.shape[2] == length else x
+def _label_if_fitting(x: Any, geometry: Geometry, ndim: int) -> Any:
+    if not isinstance(x, Tensor) or isinstance(x, ScaleSpace) or x.ndim != ndim:
+        return x
+    spacings, _, sizes = geometry
+    length = len(spacings) if sizes is None else sum(map(math.prod, sizes))
+    return label(x, geometry) if x.shape[2] == length else x
+
+
+def _operand(space: ScaleSpace) -> Tensor:
+    """The tensor itself, for autograd's sake; but torch.compile forgets its class if it changes."""
+    if isinstance(space, StackedScaleSpace) and not torch.compiler.is_dynamo_compiling():
+        return space._in_graph()
+    return space.tensor()
 
 
 def _apply(
@@ -243,39 +251,36 @@ def _apply(
 
     def as_tensors(value: Any) -> Any:
         if isinstance(value, ScaleSpace):
-            x = value._in_graph() if isinstance(value, StackedScaleSpace) else value.tensor()
-            found.append((value, x))
-            return x
+            found.append((value, _operand(value)))
+            return found[-1][1]
         return type(value)(map(as_tensors, value)) if type(value) in (list, tuple) else value
 
     def labelled(value: Any) -> Any:
-        if type(value) in (list, tuple):
-            return type(value)(map(labelled, value))
-        if not isinstance(value, Tensor) or isinstance(value, ScaleSpace):
-            return value
-        result = _label_if_fitting(value, geometry, x.ndim)
-        others = [other.spacings for other, _ in found if other.spacings != space.spacings]
-        if others and result is not value and value.is_floating_point():
-            raise ValueError(f"cannot combine the spacings {space.spacings} and {others[0]}")
-        return value if others else result
+        if type(value) in (list, tuple) or type(value).__module__ == "torch.return_types":
+            return type(value)([labelled(item) for item in value])
+        for geometry in geometries:
+            value = _label_if_fitting(value, geometry, x.ndim)
+        return value
 
     args = as_tensors(tuple(args))
     kwargs = {key: as_tensors(value) for key, value in kwargs.items()}
     if not found or name == "grad" or (name == "__get__" and function == _GET_BASE):
         return function(*args, **kwargs)
     space, x = found[0]
-    geometry = space.geometry
     if space.subsampled and not propagation.ignores_positions(name, args, kwargs, x.ndim):
         raise ValueError(
             f"{name} needs levels of one size, but these are subsampled; "
             "apply it to each with .map(function), or to .aligned()"
         )
     result = function(*args, **kwargs)
-    if not isinstance(space, Tensor) and propagation.works_in_place(name, kwargs) and x is args[0]:
-        space._levels = tuple(_split(x, geometry))
+    if propagation.works_in_place(name, kwargs) and args and x is args[0]:
+        if not isinstance(space, Tensor):
+            space._levels = tuple(_split(x, space.geometry))
         return space
+    # The finest that fits: a difference of neighbouring levels lies on the lower one.
+    geometries = sorted((other.geometry for other, _ in found), key=lambda g: g.spacings)
     if name == "__getitem__" and not space.subsampled:
-        geometry = geometry._replace(spacings=propagation.selected(space.spacings, args[1], x.ndim))
+        geometries = [Geometry(propagation.selected(space.spacings, args[1], x.ndim), None, None)]
     return labelled(result)
 
 

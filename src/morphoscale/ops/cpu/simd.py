@@ -85,14 +85,20 @@ def _access(context: Any, builder: Any, kind: Any, array: Any, index: Any, count
     return address, whole, mask, f"v{LANES}{element.intrinsic_name}.p0"
 
 
-# float16 is converted by its bits. For LLVM's own conversion, x86 processors without F16C call
-# helpers that numba does not link, which aborts the process.
+def _converts_float16(context: Any) -> bool:
+    """On x86 without F16C, LLVM calls helpers that numba does not link, and the process aborts."""
+    triple, _, features = context.codegen().magic_tuple()
+    return not triple.startswith("x86") or "+f16c" in features
+
+
 _REBIAS = (127 - 15) << 23
 _SMALLEST_NORMAL, _OVERFLOW, _INFINITY = (127 - 14) << 23, (127 + 16) << 23, 255 << 23
 _ONE_HALF = 126 << 23  # between ½ and 1, float32 counts in float16's subnormal steps of 2⁻²⁴
 
 
-def _from_float16(builder: Any, raw: Any) -> Any:
+def _from_float16(context: Any, builder: Any, raw: Any) -> Any:
+    if _converts_float16(context):
+        return builder.fpext(builder.bitcast(raw, _lanes(ir.HalfType())), _lanes(_F32))
     bits = builder.zext(raw, _lanes(_I32))
     magnitude = builder.and_(bits, _all(0x7FFF))
     normal = builder.add(builder.shl(magnitude, _all(13)), _all(_REBIAS))
@@ -106,7 +112,9 @@ def _from_float16(builder: Any, raw: Any) -> Any:
     return builder.bitcast(builder.or_(result, sign), _lanes(_F32))
 
 
-def _to_float16(builder: Any, value: Any) -> Any:
+def _to_float16(context: Any, builder: Any, value: Any) -> Any:
+    if _converts_float16(context):
+        return builder.bitcast(builder.fptrunc(value, _lanes(ir.HalfType())), _lanes(_I16))
     bits = builder.bitcast(value, _lanes(_I32))
     magnitude = builder.and_(bits, _all(0x7FFFFFFF))
     normal = _round_off(builder, builder.sub(magnitude, _all(_REBIAS)), 13)
@@ -128,23 +136,23 @@ def _round_off(builder: Any, bits: Any, count: int) -> Any:
     return builder.lshr(builder.add(bits, builder.add(odd, almost_half)), _all(count))
 
 
-def _decode(builder: Any, raw: Any, dtype: Any) -> Any:
+def _decode(context: Any, builder: Any, raw: Any, dtype: Any) -> Any:
     if dtype == types.uint16:
         return builder.bitcast(builder.shl(builder.zext(raw, _lanes(_I32)), _all(16)), _lanes(_F32))
     if dtype == types.int16:
-        return _from_float16(builder, raw)
+        return _from_float16(context, builder, raw)
     if dtype in types.integer_domain:
         return (builder.sitofp if dtype.signed else builder.uitofp)(raw, _lanes(_F32))
     return raw
 
 
-def _encode(builder: Any, value: Any, dtype: Any) -> Any:
+def _encode(context: Any, builder: Any, value: Any, dtype: Any) -> Any:
     if dtype == types.uint16:
         rounded = _round_off(builder, builder.bitcast(value, _lanes(_I32)), 16)
         is_nan = builder.fcmp_unordered("uno", value, value)
         return builder.trunc(builder.select(is_nan, _all(0x7FC0), rounded), _lanes(_I16))
     if dtype == types.int16:
-        return _to_float16(builder, value)
+        return _to_float16(context, builder, value)
     if dtype in types.integer_domain:
         whole = builder.fptosi(value, _lanes(_I32))
         return builder.trunc(whole, _lanes(ir.IntType(dtype.bitwidth)))
@@ -165,7 +173,7 @@ def load(typing: Any, array: Any, index: Any, count: Any) -> Any:
             with some_lanes:
                 masked = (address, _I32(1), mask, stored(None))
                 builder.store(_call(builder, f"llvm.masked.load.{name}", stored, *masked), raw)
-        return _decode(builder, builder.load(raw), array.dtype)
+        return _decode(context, builder, builder.load(raw), array.dtype)
 
     return _vector_of(array)(array, types.intp, types.intp), generate
 
@@ -175,7 +183,7 @@ def store(typing: Any, array: Any, index: Any, count: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address, whole, mask, name = _access(context, builder, array, *arguments[:3])
         converted = _coerce(context, builder, arguments[3], value, _vector_of(array))
-        raw = _encode(builder, converted, array.dtype)
+        raw = _encode(context, builder, converted, array.dtype)
         with builder.if_else(whole, likely=True) as (all_lanes, some_lanes):
             with all_lanes:
                 builder.store(raw, address, align=1)
