@@ -11,7 +11,7 @@ OVERRIDES = budget=$(BUDGET) logger=$(LOGGER) launcher=$(LAUNCHER) $(if $(SEEDS)
 EXPERIMENTS := $(sort beyond $(basename $(notdir $(wildcard configs/experiment/*.yaml))))
 REPRODUCTIONS := $(addprefix reproduce-,$(EXPERIMENTS))
 
-.PHONY: help install train test lint benchmark gpu-check docs reproduce $(REPRODUCTIONS)
+.PHONY: help install train test lint benchmark gpu-check docs reproduce
 
 help:
 	@echo 'make install      create .venv'
@@ -59,5 +59,6 @@ docs: install
 reproduce: install
 	@$(BIN)/morphoscale-reproduce $(OVERRIDES)
 
-$(REPRODUCTIONS): reproduce-%: install
+# A pattern, so that it also takes an experiment of your own, with ARGS="--config-dir DIR".
+reproduce-%: install
 	@$(BIN)/morphoscale-reproduce experiment=$* $(OVERRIDES)

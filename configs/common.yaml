@@ -12,8 +12,6 @@ paths:
 # Runs have folders of their own, so Hydra writes nothing beside them.
 hydra:
   output_subdir: null
-  run:
-    dir: .
   sweep:
-    dir: ${paths.outputs}/sweeps/${now:%Y-%m-%d_%H-%M-%S}
+    dir: ${paths.outputs}
     subdir: .

@@ -4,6 +4,7 @@ defaults:
   - _self_
 
 run: ???
+trust: null # a package of yours, or a [list], whose classes the run may build
 output: null # by default <paths.outputs>/evaluations/<the first run's name>
 scales: null # [smallest,largest]: also test on the images rescaled over this range
 steps_per_octave: 2
@@ -20,3 +21,4 @@ hydra:
         morphoscale-evaluate run=outputs/runs/NAME data.test_side=448 data.log_uniform=true
         morphoscale-evaluate run=outputs/runs/ONE run=outputs/runs/TWO 'scales=[0.25,4]'
         morphoscale-evaluate run=outputs/runs/NAME layers=true
+        morphoscale-evaluate run=outputs/runs/NAME trust=my_package

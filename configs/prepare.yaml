@@ -2,8 +2,8 @@ defaults:
   - common
   - _self_
   - data: shapes
-  - budget: laptop
 
+budget: laptop
 seed: 0
 
 hydra:

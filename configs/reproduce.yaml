@@ -1,5 +1,5 @@
 defaults:
-  - train
+  - report
   - _self_
 
 hydra:
@@ -11,3 +11,5 @@ hydra:
       Examples:
         morphoscale-reproduce experiment=table1 seed=0,1
         morphoscale-reproduce budget=smoke
+        morphoscale-reproduce experiment=beyond seed=0
+        morphoscale-reproduce --config-dir my_configs experiment=my_experiment

@@ -1,16 +1,19 @@
+# Each entry overrides those above it, and the command line overrides them all.
+# A table such as {smoke: 6, laptop: 1400} gives a setting by budget; a budget that it leaves out
+# keeps the value from further up.
 defaults:
   - common
   - machine
   - _self_
-  - data: shapes
+  - data: shapes # names a default model and recipe; a model names its lifting, pooling and reduction
   - logger: csv
   - launcher: basic
-  - variant: null
-  - experiment: null
-  - ablation: null
-  - budget: laptop # last, because recipes read this choice and Hydra works from the end
+  - experiment: null # settings, a sweep, and what its report shows
+  - variant: null # a named change to the model: one row of a table
 
+budget: laptop # or smoke, or paper
 seed: 0
+init: null # a run's folder or checkpoint, to start from its weights
 
 hydra:
   help:
@@ -24,7 +27,9 @@ hydra:
         python train.py data=folder data.root=my_images
         python train.py -m lifting=gaussian,dilation seed=0,1,2 logger=wandb
         python train.py recipe.steps=2000 recipe.optimizer.lr=3e-3
+        python train.py --config-dir my_configs lifting=my_lifting
 
       Choices:
+      budget: smoke, laptop, paper
       $APP_CONFIG_GROUPS
       Add --cfg job to any command to see all its settings.

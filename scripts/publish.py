@@ -13,7 +13,6 @@ from pathlib import Path
 
 from PIL import Image, PngImagePlugin
 
-from morphoscale.commands.shell import quote_paths
 from morphoscale.files import atomic
 from morphoscale.fingerprints import digest
 from morphoscale.report.writing import write_report
@@ -49,7 +48,7 @@ class Docs:
     def _report(self, overrides: str) -> str:
         with tempfile.TemporaryDirectory() as empty:
             paths = [f"paths.runs={self.results}", f"paths.outputs={empty}", f"paths.data={empty}"]
-            cells = compose_grid([*overrides.split(), *quote_paths(paths)], "report")
+            cells = compose_grid([*overrides.split(), *paths], "report")
             runs = [cell.run() for cell in cells]
             if self.new_runs:
                 for run in runs:

@@ -1,8 +1,7 @@
 # @package _global_
 defaults:
   - _self_
-  - /model: pyramid_segmenter
-  - /recipe/folder: ${budget}
+  - /layout: masks # or classes, if that is what data.root holds
 
 data:
   _target_: morphoscale.datasets.Folder

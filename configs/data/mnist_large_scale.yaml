@@ -2,7 +2,7 @@
 defaults:
   - _self_
   - /model: scale_classifier
-  - /recipe/digits: ${budget}
+  - /recipe: digits
 
 data:
   _target_: morphoscale.datasets.MNISTLargeScale

@@ -2,7 +2,7 @@
 defaults:
   - _self_
   - /model: scale_segmenter
-  - /recipe/folder: ${budget}
+  - /recipe: folder
 
 data:
   _target_: morphoscale.datasets.Nuclei

@@ -2,7 +2,7 @@
 defaults:
   - _self_
   - /model: down_up
-  - /recipe/rgbd: ${budget}
+  - /recipe: rgbd
 
 data:
   _target_: morphoscale.datasets.NYUv2

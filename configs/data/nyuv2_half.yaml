@@ -2,8 +2,7 @@
 defaults:
   - _self_
   - /model: down_up
-  - /recipe/rgbd: ${budget}
-  - optional /recipe/nyuv2_half: ${budget}
+  - /recipe: nyuv2_half
 
 data:
   _target_: morphoscale.datasets.NYUv2Half

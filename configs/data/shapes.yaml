@@ -2,7 +2,7 @@
 defaults:
   - _self_
   - /model: scale_segmenter
-  - /recipe/shapes: ${budget}
+  - /recipe: shapes
 
 data:
   _target_: morphoscale.datasets.Shapes

@@ -2,8 +2,7 @@
 defaults:
   - _self_
   - /model: down_up
-  - /recipe/rgbd: ${budget}
-  - optional /recipe/stanford2d3ds: ${budget}
+  - /recipe: stanford2d3ds
 
 data:
   _target_: morphoscale.datasets.Stanford2D3DS

@@ -1,12 +1,26 @@
 # @package _global_
 # The runs whose structuring functions and predictions are drawn.
 defaults:
-  - optional /recipe/rgbd_sweep: ${budget}
   - override /data: nyuv2
 
+# Shorter than a single run, and alike in all MorphPool's experiments, which share their 33 runs.
+recipe:
+  steps: {laptop: 800}
+  crop: {laptop: 160}
+
 hydra:
-  mode: MULTIRUN
   sweeper:
     params:
       seed: "0"
       pooling: strided,max,morph_parabolic,morph_general
+
+study:
+  title: "MorphPool: figures"
+  page: papers
+  place: 9
+  source: Groenendijk, Dorst and Gevers, MorphPool, BMVC 2022 (the poster).
+  data_sets: [nyuv2, nyuv2_half, sunrgbd, stanford2d3ds]
+  figures:
+    steps: morphoscale.report.morphpool_figures.steps
+    structuring_functions: morphoscale.report.morphpool_figures.structuring_functions
+    predictions: morphoscale.report.morphpool_figures.predictions

@@ -4,7 +4,6 @@ defaults:
   - override /hydra/launcher: joblib
 
 hydra:
-  mode: MULTIRUN
   launcher:
     n_jobs: 2
     batch_size: 1

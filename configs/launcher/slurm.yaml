@@ -4,7 +4,8 @@ defaults:
   - override /hydra/launcher: submitit_slurm
 
 hydra:
-  mode: MULTIRUN
+  sweep:
+    dir: ${paths.outputs}/sweeps/${now:%Y-%m-%d_%H-%M-%S} # the jobs' logs
   launcher:
     timeout_min: 240
     max_num_timeout: 100

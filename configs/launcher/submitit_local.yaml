@@ -4,4 +4,5 @@ defaults:
   - override /hydra/launcher: submitit_local
 
 hydra:
-  mode: MULTIRUN
+  sweep:
+    dir: ${paths.outputs}/sweeps/${now:%Y-%m-%d_%H-%M-%S} # the jobs' logs

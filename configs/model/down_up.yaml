@@ -2,11 +2,10 @@
 defaults:
   - /pooling: morph_general
   - _self_
-  - optional /recipe/down_up: ${budget}
 
 model:
   _target_: morphoscale.models.DownUp
   pooling: ${pooling}
   unpooling: ${oc.select:unpooling,null}
-  width: 16
+  width: {smoke: 16, laptop: 16, paper: 64}
   stages: 5

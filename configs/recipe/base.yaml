@@ -1,5 +1,6 @@
 # @package _global_
 # What a recipe is unless it says otherwise.
+checkpoint_seconds: {paper: 120}
 recipe:
   steps: null # null counts recipe.epochs instead
   batch_size: 8

@@ -1,5 +1,3 @@
 # @package _global_
 defaults:
   - override /model: pyramid_segmenter
-
-variant: best_segmenter

@@ -1,5 +1,3 @@
 # @package _global_
 defaults:
   - override /lifting: identity
-
-variant: identity

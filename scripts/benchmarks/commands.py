@@ -16,8 +16,7 @@ import numpy as np
 from PIL import Image
 from torch.utils.data._utils.fetch import _MapDatasetFetcher
 
-from morphoscale.commands.shell import quote_paths
-from morphoscale.commands.train import train
+from morphoscale import train
 from morphoscale.errors import MissingDataError
 from morphoscale.training import metrics
 
@@ -87,9 +86,7 @@ def whole_runs(data: Path, images: Path | None, outputs: Path | None) -> Iterato
                 )
             start = time.perf_counter()
             try:
-                assert train(
-                    quote_paths([*overrides, f"paths.data={data}", f"paths.outputs={folder}"])
-                )
+                train(*overrides, f"paths.data={data}", f"paths.outputs={folder}")
             except MissingDataError as error:
                 print(error)
                 continue

@@ -1,4 +1,4 @@
-"""`morphoscale-evaluate`."""
+"""`morphoscale-evaluate` and `morphoscale.evaluate`."""
 
 import json
 import math
@@ -6,40 +6,53 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hydra.core.override_parser.overrides_parser import OverridesParser
-
 from morphoscale.commands.printing import metrics_table
-from morphoscale.commands.shell import by_key, command, single
+from morphoscale.commands.shell import command, single
 from morphoscale.errors import InputError
 from morphoscale.files import write_text
 from morphoscale.runs.allocator import tune_allocator
+from morphoscale.runs.arguments import CommandLine
+from morphoscale.runs.grid import compose_data
+from morphoscale.runs.targets import working_folder_importable
 
 
 def main() -> None:
     with command("evaluate") as arguments:
-        on_data = [a for a in arguments if a.startswith(("data=", "data."))]
-        config = single([a for a in arguments if a not in on_data], "evaluate").config
-        factors = _factors(config["scales"], config["steps_per_octave"])
-        from morphoscale.deploy.evaluation import Evaluation
-        from morphoscale.runs.checkpoints import load_trained
-        from morphoscale.runs.machine import is_first_process
-
         tune_allocator()
-        results: dict[str, dict[str, Any]] = {}
-        for run in [load_trained(folder) for folder in _run_folders(arguments)]:
-            settings = _on_this_machine(run.config, config, "paths.data" in by_key(arguments))
-            settings["data"] = _data(run.config["data"], on_data)
+        evaluate(arguments)
+
+
+def evaluate(arguments: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """The overrides of `data` change each run's own data, and the others are the command's."""
+    line = CommandLine.parse(arguments)
+    on_data = [word for word in line.overrides if word.lstrip("+").startswith(("data=", "data."))]
+    others = [word for word in line.overrides if word not in on_data]
+    config = single([*line.flags, *others], "evaluate").config
+    factors, trust = _factors(config["scales"], config["steps_per_octave"]), config["trust"]
+    from morphoscale.deploy.evaluation import Evaluation
+    from morphoscale.runs.checkpoints import load_trained
+    from morphoscale.runs.machine import is_first_process
+    from morphoscale.runs.trust import refuse_foreign_code
+
+    results: dict[str, dict[str, Any]] = {}
+    with working_folder_importable(bool(trust)):
+        for run in [load_trained(folder, trust) for folder in _run_folders(line)]:
+            settings = _on_this_machine(run.config, config, line.typed("paths.data") is not None)
+            data = settings["data"] = compose_data([*line.flags, *on_data], run.config["data"])
+            if not line.typed("data"):  # what the user names needs no trust
+                refuse_foreign_code({"_target_": data["_target_"]}, run.folder, trust)
             evaluation = Evaluation(run, settings)
-            result = {"data": settings["data"], "metrics": evaluation.scores()}
+            result = {"data": data, "metrics": evaluation.scores()}
             if factors:
                 result["by_scale"] = evaluation.scores_by_scale(factors)
             if config["layers"]:
                 result["equivariance_error"] = evaluation.equivariance_errors()
             name = run.folder.resolve().name
             results[str(run.folder) if name in results else name] = result
-        if is_first_process():
-            default = Path(config["paths"]["outputs"]) / "evaluations" / next(iter(results))
-            _show(results, Path(config["output"] or default).expanduser())
+    if is_first_process():
+        default = Path(config["paths"]["outputs"]) / "evaluations" / next(iter(results))
+        _show(results, Path(config["output"] or default).expanduser())
+    return results
 
 
 def _on_this_machine(
@@ -67,34 +80,15 @@ def _show(results: dict[str, dict[str, Any]], folder: Path) -> None:
     print(f"Written to {folder}")
 
 
-def _run_folders(arguments: Sequence[str]) -> list[str]:
+def _run_folders(line: CommandLine) -> list[str]:
     """`run=` may be repeated, or list folders between commas if no folder has that name."""
-    parsed = OverridesParser.create().parse_overrides(
-        [a for a in arguments if a.startswith("run=")]
-    )
-    typed = [str(override.value()) for override in parsed]
+    words = [word for word in line.overrides if word.startswith("run=")]
+    typed = [single([word], "evaluate").config["run"] for word in words]
     return [
         part
         for text in typed
         for part in ([text] if Path(text).expanduser().exists() else text.split(","))
     ]
-
-
-def _data(stored: dict[str, Any], overrides: list[str]) -> dict[str, Any]:
-    """The run's own data with the overrides applied, or the data set that they name."""
-    if any(override.startswith("data=") for override in overrides):
-        return single(overrides, "prepare").config["data"]
-    changes = {
-        o.key_or_group.removeprefix("data."): o.value()
-        for o in OverridesParser.create().parse_overrides(overrides)
-    }
-    if "root" in changes.keys() - stored.keys():
-        return _data(stored, ["data=folder", *overrides])
-    for key in changes.keys() - stored.keys():
-        raise InputError(
-            f"data.{key} is unknown; data takes {', '.join(k for k in stored if k[0] != '_')}"
-        )
-    return stored | changes
 
 
 def _factors(scales: Any, steps_per_octave: Any) -> list[float]:

@@ -1,12 +1,13 @@
 """`morphoscale-prepare`."""
 
-from morphoscale.commands.shell import by_key, command, single
+from morphoscale.commands.shell import command, single
 from morphoscale.errors import InputError
+from morphoscale.runs.arguments import CommandLine
 
 
 def main() -> None:
     with command("prepare") as arguments:
-        if "data" not in by_key(arguments):
+        if not CommandLine.parse(arguments).typed("data"):
             raise InputError(
                 "add data=mnist_large_scale, nyuv2, nyuv2_half, sunrgbd or stanford2d3ds"
             )

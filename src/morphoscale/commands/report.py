@@ -1,21 +1,25 @@
-"""`morphoscale-report`."""
+"""`morphoscale-report` and `morphoscale.make_report`."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from morphoscale.commands.shell import by_key, command
+from morphoscale.commands.shell import command
 from morphoscale.errors import MissingDataError
 from morphoscale.report.study import load_study
-from morphoscale.runs.grid import compose_grid
+from morphoscale.runs.arguments import CommandLine
+from morphoscale.runs.grid import Cell, compose_grid
 
 
 def main() -> None:
     with command("report") as arguments:
-        report(on_present_data(arguments, or_with_results=True))
+        report(cells_to_report(arguments))
 
 
-def report(arguments: Sequence[str]) -> Path:
-    cells = compose_grid(arguments, "report")
+def cells_to_report(arguments: Sequence[str]) -> list[Cell]:
+    return compose_grid(on_present_data(arguments, or_with_results=True), "report")
+
+
+def report(cells: Sequence[Cell]) -> Path:
     from morphoscale.report.writing import write_report
 
     folder, text = write_report(cells)
@@ -25,9 +29,9 @@ def report(arguments: Sequence[str]) -> Path:
 
 def on_present_data(arguments: Sequence[str], or_with_results: bool = False) -> list[str]:
     """For an experiment that takes any of several data sets, choose those that are at hand."""
-    given = by_key(arguments)
-    candidates = load_study(given.get("experiment")).data_sets
-    if "data" in given or not candidates:
+    line = CommandLine.parse(arguments)
+    candidates = load_study(line.typed("experiment"), line.config_dir).data_sets
+    if line.typed("data") or not candidates:
         return list(arguments)
     from morphoscale.runs.build import build_source
 

@@ -1,51 +1,61 @@
-"""`morphoscale-train`, and `python train.py`."""
+"""`morphoscale-train`, `python train.py` and `morphoscale.train`."""
 
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-from morphoscale.commands.shell import command, hydra_main
+from morphoscale.commands.shell import command
 from morphoscale.errors import InputError
+from morphoscale.runs.allocator import tune_allocator
 from morphoscale.runs.grid import Cell, compose_grid
+from morphoscale.runs.launching import launch, launcher_settings
+from morphoscale.runs.mistakes import is_for_hydra
 from morphoscale.runs.run import Run
-from morphoscale.runs.sweep import status
+from morphoscale.runs.sweep import SweepError, status
 
 
 def main() -> None:
     with command("train") as arguments:
-        if not train(arguments):
-            sys.exit(1)
+        tune_allocator()
+        train(compose_grid(arguments))
 
 
-def train(arguments: Sequence[str]) -> bool:
-    """Check every run that the overrides stand for, then launch them; True if all finished."""
-    cells = compose_grid(arguments)
-    is_sweep = len(cells) > 1 or cells[0].is_multirun
-    runs = list({run.id: run for run in map(Cell.run, cells)}.values())
-    from morphoscale.commands.job import job
+def train(cells: Sequence[Cell], may_start_again: bool = True) -> list[Run]:
+    """Check every run, then finish them all. A sweep goes on past a failure, and raises at its end.
+
+    For several devices Lightning starts the whole program again, which `may_start_again` allows.
+    """
+    from morphoscale.commands.job import run_alone
     from morphoscale.runs.checks import check_run
 
-    for run in {run.family: run for run in runs}.values():
-        if check_run(run) > 1 and is_sweep:
-            raise InputError(
-                "several devices serve one run; a sweep shares them by launcher=joblib"
-            )
-    if not is_sweep:
-        hydra_main("train", lambda config: job(config, []), arguments)
-        return True  # a single job that fails exits by itself
+    runs = list({run.id: run for run in map(Cell.run, cells)}.values())
+    first = cells[0]
+    has_launcher = first.choices["hydra/launcher"] != "basic"
+    is_launched = len(runs) > 1 or has_launcher or any(map(is_for_hydra, first.overrides))
+    devices = max(check_run(run) for run in {run.family: run for run in runs}.values())
+    if devices > 1 and is_launched:
+        raise InputError("several devices serve one run; a sweep shares them by launcher=joblib")
+    if devices > 1 and not may_start_again:
+        raise InputError("several devices need a process each; use the command morphoscale-train")
+    if is_launched:
+        _sweep(first, runs)
+    else:
+        run_alone(runs[0])
+    return runs
 
-    waiting = _unfinished(runs)
+
+def _sweep(first: Cell, runs: Sequence[Run]) -> None:
+    from morphoscale.commands.job import Sweep
+
+    settings, waiting = launcher_settings(first, "train"), _unfinished(runs)
     for run in waiting:
         run.failure.unlink(missing_ok=True)
     print(status(runs, stale=[run.id for run in waiting]), flush=True)
-    if waiting or runs[0].config["logger"]["name"] == "wandb":
-        hydra_main("train", lambda config: job(config, runs), ["--multirun", *arguments])
+    # A finished run may still have to be sent to wandb.
+    jobs = [run for run in runs if run.config["logger"]["name"] == "wandb" or run in waiting]
+    if jobs:
+        launch(settings, Sweep(runs, jobs, first.line.flags).run_job, len(jobs))
     if failed := _unfinished(runs):
-        print(f"\n{len(failed)} of {len(runs)} runs failed:", file=sys.stderr)
-    for run in failed:
-        reason = run.failure.read_text("utf-8") if run.failure.exists() else "see above"
-        print(f"  {run.folder.name}: {reason}", file=sys.stderr)
-    return not failed
+        raise SweepError(failed, runs)
 
 
 def _unfinished(runs: Sequence[Run]) -> list[Run]:

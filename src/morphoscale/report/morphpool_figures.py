@@ -14,7 +14,7 @@ from morphoscale.datasets.pictures import PALETTE, show_target, to_rgb
 from morphoscale.nn import Hourglass
 from morphoscale.report.results import Row
 from morphoscale.report.style import panels, show, title_of
-from morphoscale.runs.checkpoints import load_trained
+from morphoscale.runs.checkpoints import load_composed
 from morphoscale.runs.examples import load_examples
 
 
@@ -47,7 +47,7 @@ def structuring_functions(rows: Sequence[Row]) -> Figure | None:
     for row in rows:
         run, pooling = row.first_finished(), row.settings["pooling"]
         if pooling in ("morph_parabolic", "morph_general") and run and run.checkpoint.exists():
-            layers = load_trained(run.folder).predictor.modules()
+            layers = load_composed(run).predictor.modules()
             outermost = next(layer for layer in layers if isinstance(layer, Hourglass))
             for part in ("pool", "unpool"):
                 h = getattr(outermost, part).structure().detach()[:8]

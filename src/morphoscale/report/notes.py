@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from morphoscale.report.results import Row
+from morphoscale.report.results import Row, flat
 from morphoscale.report.study import Study
+from morphoscale.runs.arguments import quoted
 from morphoscale.runs.grid import Cell, compose_grid
 
 
-def notes(study: Study, rows: Sequence[Row]) -> Iterator[str]:
+def notes(study: Study, rows: Sequence[Row], flags: Sequence[str]) -> Iterator[str]:
+    """`flags` are those of the report's command line."""
     results = [result for row in rows for result in row.results.values()]
     planned = sum(len(row.runs) for row in rows)
     budget = rows[0].settings["budget"]
@@ -26,7 +28,7 @@ def notes(study: Study, rows: Sequence[Row]) -> Iterator[str]:
         yield "Seeds of one row were trained on different versions of the data."
     if study.source:
         yield f"Paper: {study.source}"
-        if departures := _departures(rows):
+        if departures := _departures(rows, flags):
             yield f"Departures from the protocol of budget=paper: {'; '.join(departures)}."
     yield from (f"Assumed: {assumption}" for assumption in study.assumptions)
 
@@ -38,19 +40,25 @@ def _missing(rows: Sequence[Row]) -> list[str]:
     return [f"Missing: {row.name}, seed {absent}." for row, absent in zip(rows, seeds) if absent]
 
 
-def _departures(rows: Sequence[Row]) -> list[str]:
+def _departures(rows: Sequence[Row], flags: Sequence[str]) -> list[str]:
     """Each setting that differs from the experiment's own grid at the paper's budget."""
     found: list[str] = []
-    for data in dict.fromkeys(row.settings["data"] for row in rows):
-        protocol = [f"experiment={rows[0].settings['experiment']}", f"data={data}", "budget=paper"]
-        grid = compose_grid(protocol)
-        for row in (row for row in rows if row.settings["data"] == data):
-            found += _differences(row, [cell for cell in grid if row.matches(_variant(cell))])
+    grids: dict[tuple[str, ...], list[Cell]] = {}
+    for row in rows:
+        kept = [f"{key}={row.settings[key]}" for key in ("experiment", "data")]
+        if root := next(iter(row.runs.values())).config["data"].get("root"):
+            kept.append(f"data.root={quoted(root)}")
+        protocol = (*flags, *kept, "budget=paper")
+        if protocol not in grids:
+            grids[protocol] = compose_grid(protocol)
+        found += _differences(row, [cell for cell in grids[protocol] if row.matches(_sweep(cell))])
     return list(dict.fromkeys(found))
 
 
-def _variant(cell: Cell) -> dict[str, str]:
-    return {key: value for key, value in cell.overrides.items() if key not in ("seed", "budget")}
+def _sweep(cell: Cell) -> dict[str, str]:
+    """Its place in the experiment's sweep, whatever its seed."""
+    typed = {word.partition("=")[0] for word in cell.line.overrides}
+    return {k.lstrip("+"): v for k, v in cell.overrides.items() if k not in {*typed, "seed"}}
 
 
 def _differences(row: Row, protocol: list[Cell]) -> Iterator[str]:
@@ -59,22 +67,13 @@ def _differences(row: Row, protocol: list[Cell]) -> Iterator[str]:
         return
     if len(row.runs) != len(protocol):
         yield f"seeds {len(row.runs)} for {len(protocol)}"
-    ours = _flat(next(iter(row.runs.values())).science)
-    theirs = _flat(protocol[0].run().science)
+    ours = flat(next(iter(row.runs.values())).science)
+    theirs = flat(protocol[0].run().science)
     for key, value in ours.items():
         if key == "recipe.steps" and value and "recipe.epochs" in theirs:
             yield f"{value} steps for {theirs['recipe.epochs']} epochs"
         elif key not in ("seed", "budget") and value != theirs.get(key):
             yield f"{key.removesuffix('._target_')} {_short(value)} for {_short(theirs.get(key))}"
-
-
-def _flat(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in config.items():
-        flat |= (
-            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-        )
-    return flat
 
 
 def _short(value: Any) -> str:

@@ -20,6 +20,7 @@ class Row:
     label: dict[str, str]
     """What sets it apart from the other rows."""
     settings: dict[str, str]
+    """Each setting by its dotted key, and the option chosen in each config group."""
     runs: dict[int, Run] = field(default_factory=dict)
     results: dict[int, dict[str, Any]] = field(default_factory=dict)
     """By seed; a missing run is absent."""
@@ -29,7 +30,7 @@ class Row:
         return ", ".join(self.label.values()) or next(iter(self.runs.values())).variant
 
     def matches(self, where: Where) -> bool:
-        return all(self.settings.get(key) == str(value) for key, value in where.items())
+        return all(self.settings.get(key) == _text(value) for key, value in where.items())
 
     def values(self, metric: str) -> dict[int, float]:
         """By seed. A pattern such as `accuracy/*` gives the mean of the metrics that it matches."""
@@ -49,14 +50,14 @@ def gather(cells: Sequence[Cell]) -> list[Row]:
     """Reads exactly the runs of the grid, by their ids."""
     if len({cell.config["budget"] for cell in cells}) > 1:
         raise InputError("a report never mixes budgets; make one for each")
-    axes = [key for key in cells[0].overrides if len({c.overrides[key] for c in cells}) > 1]
+    varying = [key for key in cells[0].overrides if len({c.overrides[key] for c in cells}) > 1]
+    axes = [key.lstrip("+") for key in varying]
     rows: dict[tuple[str, ...], Row] = {}
     for cell in cells:
-        label = {key: cell.overrides[key] for key in axes if key != "seed"}
-        data = {f"data.{key}": str(value) for key, value in cell.config["data"].items()}
-        row = rows.setdefault(
-            tuple(label.values()), Row(label, data | cell.choices | cell.overrides)
-        )
+        typed = {key.lstrip("+"): value for key, value in cell.overrides.items()}
+        label = {key: typed[key] for key in axes if key != "seed"}
+        settings = {key: _text(value) for key, value in flat(cell.config).items()}
+        row = rows.setdefault(tuple(label.values()), Row(label, settings | typed | cell.choices))
         run = row.runs[cell.config["seed"]] = cell.run()
         if result := finished_result(run):
             row.results[cell.config["seed"]] = result
@@ -67,3 +68,19 @@ def gather(cells: Sequence[Cell]) -> list[Row]:
                 f"{twin.name} and {row.name} are the same runs: an override undoes the sweep"
             )
     return list(rows.values())
+
+
+def flat(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """By dotted keys."""
+    settings: dict[str, Any] = {}
+    for key, value in config.items():
+        name = f"{prefix}{key}"
+        settings |= flat(value, f"{name}.") if isinstance(value, dict) else {name: value}
+    return settings
+
+
+def _text(value: Any) -> str:
+    """As it is typed in an override."""
+    if value is None:
+        return "null"
+    return str(value).lower() if isinstance(value, bool) else str(value)

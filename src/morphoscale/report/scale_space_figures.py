@@ -12,7 +12,7 @@ from morphoscale.datasets.shapes import draw_scene
 from morphoscale.report.results import Row
 from morphoscale.report.style import line_style, panels, scale_axis, show, title_of
 from morphoscale.runs.build import build_source
-from morphoscale.runs.checkpoints import load_trained
+from morphoscale.runs.checkpoints import load_composed
 from morphoscale.runs.examples import load_examples
 
 
@@ -20,7 +20,7 @@ def figure1(rows: Sequence[Row]) -> Figure | None:
     """Translation equivariance of a CNN's features, and the range of scales in the test sets."""
     if not (run := rows[0].first_finished()) or not run.checkpoint.exists():
         return None
-    network, source = load_trained(run.folder).predictor.network, build_source(run.config)
+    network, source = load_composed(run).predictor.network, build_source(run.config)
     source.check()
     tests = source.tests()
     digit = torch.from_numpy(tests["2.000"][0][0])[None]
@@ -49,13 +49,14 @@ def figure2(rows: Sequence[Row]) -> Figure | None:
     figure, axes = panels(1, 2, 5, 3.8)
     labels = {"accuracy": "(a) Accuracy", "feature_distance": "(b) Relative feature distance"}
     for panel, (metric, label) in zip(axes[0], labels.items()):
-        for index, row in enumerate(finished):
+        for row in finished:
             names = [
                 n for n in next(iter(row.results.values()))["metrics"] if n.startswith(f"{metric}/")
             ]
             scales = [float(name.split("/")[1]) for name in names]
             values = np.array([list(row.values(name).values()) for name in names])
-            mean, seeds, style = values.mean(1), len(row.results), line_style(row.name, index)
+            mean, seeds = values.mean(1), len(row.results)
+            style = line_style(row.name, [other.name for other in finished])
             panel.plot(scales, mean, label=f"{title_of(row.name)} (n = {seeds})", **style)
             if seeds > 1:
                 spread = values.std(1, ddof=1)

@@ -1,10 +1,15 @@
-"""What a report shows and checks. Each experiment's study is a YAML file in `studies/`."""
+"""What a report shows and checks: the section `study` of an experiment's file."""
 
-from dataclasses import dataclass, field
-from importlib.resources import files
+from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any
 
-from omegaconf import OmegaConf
+from morphoscale.errors import InputError
+from morphoscale.runs.faults import settings_of
+from morphoscale.runs.grid import composing, experiment_files
+
+PAPERS = "papers"
+"""The page that `make reproduce` writes."""
 
 Where = dict[str, Any]
 """Settings to match, such as `{"variant": "cnn"}`. In a claim, a list stands for each entry."""
@@ -23,10 +28,18 @@ class Claim:
     each: Where = field(default_factory=dict)
     within: float | None = None
 
+    def __post_init__(self) -> None:
+        if not all("metric" in self.each | side for side in (self.higher, self.lower)):
+            raise ValueError(f"{self.text!r} needs a metric, in each or in both higher and lower")
+
 
 @dataclass
 class Study:
     title: str
+    page: str | None = None
+    """`morphoscale-reproduce experiment=<page>` does all the experiments of a page."""
+    place: int = 0
+    """The order on that page."""
     metrics: dict[str, str] = field(default_factory=dict)
     """The table's metrics, with their headings."""
     variants_across: bool = False
@@ -36,17 +49,41 @@ class Study:
     """Entries of `where` and `values`, the latter as printed in the paper."""
     claims: list[Claim] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
-    figures: list[str] = field(default_factory=list)
+    figures: dict[str, str] = field(default_factory=dict)
+    """By file name, a function from the rows to a figure, or to None while runs are missing."""
     data_sets: list[str] = field(default_factory=list)
     """If any, the experiment runs on those of them that are present."""
     trains: bool = True
     shows_time: bool = False
     """Add the mean training time to the table."""
 
+    def __post_init__(self) -> None:
+        for name in ("metrics", "figures"):
+            if not isinstance(getattr(self, name), dict):
+                raise ValueError(f"{name} must be a mapping, not {getattr(self, name)!r}")
+        if not all(isinstance(e, dict) and e.keys() == {"where", "values"} for e in self.published):
+            raise ValueError("each entry of published takes where and values")
 
-def load_study(experiment: str | None) -> Study:
-    file = files(__package__) / "studies" / f"{experiment}.yaml"
-    if not file.is_file():
-        return Study(experiment or "Sweep")
-    fields: Any = OmegaConf.to_container(OmegaConf.create(file.read_text("utf-8")))
-    return Study(**fields | {"claims": [Claim(**claim) for claim in fields.get("claims", [])]})
+
+def load_study(experiment: str | None, config_dir: Path | None = None) -> Study:
+    if experiment is None:
+        return Study("Sweep")
+    with composing(config_dir) as configs:
+        written = {"title": experiment} | experiment_files(configs, "train", experiment).study
+    known = [entry.name for entry in fields(Study)]
+    if unknown := [key for key in written if key not in known]:
+        raise InputError(
+            f"study.{unknown[0]} of {experiment} is unknown; study takes {', '.join(known)}"
+        )
+    with settings_of(f"the study of {experiment}"):
+        return Study(**written | {"claims": [Claim(**c) for c in written.get("claims", [])]})
+
+
+def experiments_on(page: str, config_dir: Path | None = None) -> list[str]:
+    """In their order. Empty if `page` names an experiment, or nothing."""
+    with composing(config_dir) as configs:
+        names = configs.options("experiment")
+    if page in names:
+        return []
+    studies = {name: load_study(name, config_dir) for name in names}
+    return sorted((n for n in names if studies[n].page == page), key=lambda n: studies[n].place)

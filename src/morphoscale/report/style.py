@@ -16,9 +16,14 @@ _MARKERS = "os^vDxP*"
 _METHODS = ["gaussian", "dilation", "closing", "identity", "unet", "cnn"]
 
 
-def line_style(method: str, index: int) -> dict[str, Any]:
-    """A method of the paper has one colour throughout; other lines go by their index."""
-    slot = _METHODS.index(method) if method in _METHODS else index % len(_COLOURS)
+def line_style(name: str, names: Sequence[str]) -> dict[str, Any]:
+    """Of one line among `names`. A method of the paper has one colour throughout."""
+    if name in _METHODS:
+        slot = _METHODS.index(name)
+    else:
+        taken = [_METHODS.index(other) for other in names if other in _METHODS]
+        free = [slot for slot in range(len(_COLOURS)) if slot not in taken]
+        slot = free[[other for other in names if other not in _METHODS].index(name) % len(free)]
     return {"color": _COLOURS[slot], "marker": _MARKERS[slot], "markersize": 4}
 
 
@@ -52,6 +57,6 @@ def scale_axis(axes: Any, scales: Sequence[float], name: str, metric: str) -> No
 def save(figure: Figure, stem: Path) -> Path:
     """As PDF and PNG; returns the PNG."""
     for suffix in (".pdf", ".png"):
-        with atomic(stem.with_suffix(suffix)) as partial, rc_context({"pdf.fonttype": 42}):
+        with atomic(Path(f"{stem}{suffix}")) as partial, rc_context({"pdf.fonttype": 42}):
             figure.savefig(partial, dpi=150)
-    return stem.with_suffix(".png")
+    return Path(f"{stem}.png")

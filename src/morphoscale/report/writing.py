@@ -6,36 +6,23 @@ from pathlib import Path
 
 from morphoscale.errors import InputError
 from morphoscale.files import write_csv, write_text
-from morphoscale.report import morphpool_figures, scale_space_figures, style, tables
+from morphoscale.report import style, tables
 from morphoscale.report.claims import Verdict, judge
 from morphoscale.report.dashboards import upload
 from morphoscale.report.notes import notes
 from morphoscale.report.results import Row, gather
-from morphoscale.report.study import Study, load_study
+from morphoscale.report.study import PAPERS, Study, load_study
 from morphoscale.runs.grid import Cell
-
-_FIGURES = {
-    draw.__name__: draw
-    for draw in (
-        scale_space_figures.figure1,
-        scale_space_figures.figure2,
-        scale_space_figures.figure3,
-        scale_space_figures.figure4,
-        morphpool_figures.steps,
-        morphpool_figures.structuring_functions,
-        morphpool_figures.predictions,
-    )
-}
+from morphoscale.runs.targets import locate
 
 
 def write_report(cells: Sequence[Cell]) -> tuple[Path, str]:
     """Returns the report's folder, and its text."""
     config, experiment = cells[0].config, cells[0].choices.get("experiment")
     name = str(config["report"]["name"] or experiment or "sweep")
-    if not re.fullmatch(r"\w[\w.-]*", name):
-        raise InputError(f"report.name={name} must be a plain name of letters, digits, - and _")
+    study, rows = load_study(experiment, cells[0].line.config_dir), gather(cells)
+    _check_file_name("report.name", name)
     folder = Path(config["paths"]["outputs"]).expanduser() / "reports" / name
-    study, rows = load_study(experiment), gather(cells)
     study.metrics = _metrics(config["report"]["metrics"], study, rows)
 
     shown: dict[str, tables.Table] = {}
@@ -50,22 +37,29 @@ def write_report(cells: Sequence[Cell]) -> tuple[Path, str]:
     parts = [f"# {tables.escape_markdown(study.title)}", *map(tables.as_markdown, shown.values())]
 
     pictures = []
-    for figure_name in study.figures:
-        if figure := _FIGURES[figure_name](rows):
+    for figure_name, draw in study.figures.items():
+        _check_file_name("figure", figure_name)
+        if figure := locate(draw)(rows):
             pictures.append(style.save(figure, folder / figure_name))
             parts.append(f"![{figure_name}]({figure_name}.png)")
         else:
             for suffix in (".png", ".pdf"):  # an earlier one would pass for this grid's
-                (folder / figure_name).with_suffix(suffix).unlink(missing_ok=True)
+                (folder / f"{figure_name}{suffix}").unlink(missing_ok=True)
             parts.append(f"Missing: {figure_name}, until its runs have finished.")
     if study.trains:
-        parts.append("\n".join(f"- {tables.escape_markdown(note)}" for note in notes(study, rows)))
+        lines = notes(study, rows, cells[0].line.flags)
+        parts.append("\n".join(f"- {tables.escape_markdown(line)}" for line in lines))
     text = "\n\n".join(parts) + "\n"
     write_text(folder / "report.md", text)
     if config["logger"]["name"] == "wandb":
         where = upload(config, folder, study, rows if study.trains else [], shown, pictures)
         text += f"\n{where}\n"
     return folder, text
+
+
+def _check_file_name(setting: str, name: str) -> None:
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise InputError(f"{setting}={name} must be a plain name of letters, digits, - and _")
 
 
 def _metrics(chosen: str | list[str] | None, study: Study, rows: Sequence[Row]) -> dict[str, str]:
@@ -81,14 +75,16 @@ def _metrics(chosen: str | list[str] | None, study: Study, rows: Sequence[Row]) 
 
 
 def write_index(reports: Path, page: str, names: Sequence[str], skipped: dict[str, str]) -> Path:
-    """`<reports>/<page>/index.md`, with the named reports."""
+    """The named reports on one page, `<reports>/<page>/index.md`. The papers' is one level up."""
+    _check_file_name("page", page)
+    index = reports / ("" if page == PAPERS else page) / "index.md"
     parts = ["# Reproduction"]
     for name in names:
         text = (reports / name / "report.md").read_text("utf-8")
-        link = name if page == "." else f"../{name}"
-        parts.append("#" + re.sub(r"(?m)^(!\[\w+\]\()", rf"\g<1>{link}/", text).strip())
+        link = name if page == PAPERS else f"../{name}"
+        parts.append("#" + re.sub(r"(?m)^(!\[[\w.-]+\]\()", rf"\g<1>{link}/", text).strip())
     if skipped:
         lines = (f"- {name}: {tables.escape_markdown(reason)}" for name, reason in skipped.items())
         parts += ["## Skipped", "\n".join(lines)]
-    write_text(reports / page / "index.md", "\n\n".join(parts) + "\n")
-    return reports / page / "index.md"
+    write_text(index, "\n\n".join(parts) + "\n")
+    return index

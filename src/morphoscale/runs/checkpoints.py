@@ -3,23 +3,25 @@
 import io
 import zipfile
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from morphoscale import datasets, models, nn
 from morphoscale.datasets import Description
 from morphoscale.errors import InputError
 from morphoscale.files import atomic
+from morphoscale.fingerprints import digest
 from morphoscale.models import Predictor
 from morphoscale.runs.build import build_predictor
+from morphoscale.runs.history import renamed, with_past_defaults
+from morphoscale.runs.run import Run
+from morphoscale.runs.targets import working_folder_importable
+from morphoscale.runs.trust import Trust, is_trusted, refuse_foreign_code
 
 CHECKPOINT_FORMAT = 1
 KEY = "morphoscale"
-_TRUSTED = {
-    f"{package.__name__}.{name}" for package in (datasets, models, nn) for name in package.__all__
-}
 
 
 def write_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
@@ -48,44 +50,81 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     return checkpoint
 
 
+def find_checkpoint(path: str | Path) -> Path:
+    """Of a run's folder, or the file itself."""
+    path = Path(path).expanduser()
+    file = path if path.is_file() else path / "last.ckpt"
+    if not file.is_file():
+        raise InputError(f"{path} holds no last.ckpt; give a run's folder, from outputs/runs")
+    return file
+
+
+def read_finished(file: Path) -> dict[str, Any]:
+    checkpoint = read_checkpoint(file)
+    if not checkpoint[KEY]["trained"]:
+        raise InputError(f"{file} has not finished training; run its command again to resume")
+    return checkpoint
+
+
+def weights_fingerprint(path: str | Path) -> str:
+    """Of a finished run's weights alone, so that every copy of the run has the same."""
+    file = find_checkpoint(path).resolve()
+    return _weights_fingerprint(file, file.stat().st_ctime_ns)
+
+
+@cache
+def _weights_fingerprint(file: Path, changed: int) -> str:
+    weights = read_finished(file)["state_dict"]
+    return digest(
+        f"{name}{tuple(value.shape)}".encode() + value.flatten().view(torch.uint8).numpy().tobytes()
+        for name, value in sorted(weights.items())
+        if isinstance(value, torch.Tensor)
+    )
+
+
 @dataclass
 class TrainedRun:
     folder: Path
     config: dict[str, Any]
+    """As it was stored, with today's names and with the old values of settings added since."""
     description: Description
     fingerprint: str
     predictor: Predictor
     """On the CPU, in evaluation mode."""
 
 
-def load_trained(path: str | Path) -> TrainedRun:
-    """From a run's folder or its checkpoint. Only morphoscale's own classes are ever built."""
-    path = Path(path).expanduser()
-    file = path if path.is_file() else path / "last.ckpt"
-    if not file.is_file():
-        raise InputError(f"{path} holds no last.ckpt; give a run's folder, from outputs/runs")
-    checkpoint = read_checkpoint(file)
+def load_trained(path: str | Path, trust: Trust = None) -> TrainedRun:
+    """From a run's folder or its checkpoint.
+
+    Only morphoscale's own classes are built, and those defined in the packages that `trust` names.
+    """
+    file = find_checkpoint(path)
+    checkpoint = read_finished(file)
+    config = renamed(checkpoint[KEY]["config"])
+    with working_folder_importable(bool(trust)):
+        config = with_past_defaults(config, lambda target: is_trusted(target, trust))
+        refuse_foreign_code(config["model"], file, trust)
+        return _rebuild(file, checkpoint, config)
+
+
+def load_composed(run: Run) -> TrainedRun:
+    """A run that the user's own command names. It is built from that, so it needs no trust."""
+    return _rebuild(run.checkpoint, read_finished(run.checkpoint), run.config)
+
+
+def _rebuild(file: Path, checkpoint: dict[str, Any], config: dict[str, Any]) -> TrainedRun:
     record = checkpoint[KEY]
-    if not record["trained"]:
-        raise InputError(f"{path} has not finished training; run its command again to resume")
-    config, description = record["config"], Description(**record["description"])
-    refuse_foreign_code(config["model"], file)
+    description = Description(**record["description"])
     with torch.random.fork_rng([]):
         predictor = build_predictor(config["model"], description)
     weights = {
-        name.removeprefix("predictor."): value for name, value in checkpoint["state_dict"].items()
+        name.removeprefix("predictor."): value
+        for name, value in checkpoint["state_dict"].items()
+        if name.startswith("predictor.")
     }
-    predictor.load_state_dict(weights)
+    try:
+        predictor.load_state_dict(weights)
+    except RuntimeError as error:
+        detail = str(error).splitlines()[1].strip()
+        raise InputError(f"{file} does not fit its model as the code is today: {detail}") from error
     return TrainedRun(file.parent, config, description, record["fingerprint"], predictor.eval())
-
-
-def refuse_foreign_code(node: Any, file: Path) -> None:
-    if isinstance(node, dict):
-        if "_target_" in node and str(node["_target_"]) not in _TRUSTED:
-            raise InputError(f"{file} names {node['_target_']!r}, which is not part of morphoscale")
-        node = list(node.values())
-    if isinstance(node, list | tuple):
-        for child in node:
-            refuse_foreign_code(child, file)
-    elif isinstance(node, str) and "${" in node:  # an interpolation could assemble any target
-        raise InputError(f"{file} holds the unresolved setting {node!r}")

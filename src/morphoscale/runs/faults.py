@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from hydra.errors import InstantiationException
 
 from morphoscale.errors import DivergedError, InputError
+from morphoscale.runs.sweep import SweepError
 
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "bad_alloc")
 
@@ -14,6 +15,8 @@ _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "bad_alloc")
 def explain(error: BaseException) -> str | None:
     """The cause and the remedy, or None for an error that is a bug and needs its traceback."""
     text = str(error)
+    if isinstance(error, SweepError):
+        return text
     if "DataLoader worker" in text:  # it arrives wrapped in the worker's traceback
         text = text.strip().splitlines()[-1].partition(": ")[2]
     if isinstance(error, InputError):

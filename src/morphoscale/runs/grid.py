@@ -1,32 +1,34 @@
-"""Turning a command line into the configs that it stands for, or into one line on what is wrong."""
+"""Turning a command line into the configs that it stands for, or into one line on what is wrong.
+
+This is the only place where settings are composed. A job is handed its finished config.
+"""
 
 import copy
 import itertools
+import math
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
-from hydra import compose, initialize_config_module
-from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
-from hydra.types import RunMode
 from omegaconf import OmegaConf
-from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from morphoscale.errors import InputError
+from morphoscale.folders import has_masks
+from morphoscale.runs import mistakes
+from morphoscale.runs.arguments import CommandLine
+from morphoscale.runs.configs import BUDGETS, Configs, Selection, open_configs
+from morphoscale.runs.history import python_defaults
 from morphoscale.runs.run import Run
 
 MOST_RUNS = 10_000
-_SLOTS = {
-    "lifting": "model=scale_segmenter or scale_classifier",
-    "scale_reduction": "model=scale_segmenter or scale_classifier",
-    "pooling": "model=scale_segmenter, scale_classifier or down_up",
-    "unpooling": "model=scale_segmenter or down_up, and a pooling other than none",
-}
-_OPEN_SECTIONS = ("hydra", "trainer", "data", "model", "recipe.optimizer", *_SLOTS)
+Overrides = dict[str, str]
+"""One value for each key, both in Hydra's grammar."""
 
 
 @dataclass
@@ -36,137 +38,208 @@ class Cell:
     config: dict[str, Any]
     choices: dict[str, str]
     """The option chosen in each config group."""
-    overrides: dict[str, str]
+    overrides: Overrides
     """As typed, with those of the experiment."""
-    is_multirun: bool
-    """Whether an experiment or a launcher makes it a sweep, however few its runs."""
+    line: CommandLine
+    is_swept: bool
+    """Whether `-m`, the experiment or an override makes it a sweep, however few its runs."""
 
     def run(self) -> Run:
-        return Run(self.config, self.choices)
+        """This loads PyTorch, to read the classes' defaults and the weights of `init`."""
+        from morphoscale.runs.checkpoints import weights_fingerprint
 
-
-def chosen_options(hydra: Any) -> dict[str, str]:
-    return {group: option for group, option in hydra.runtime.choices.items() if option}
+        config = self.config | {"python_defaults": python_defaults(self.config)}
+        if config["init"] is not None:
+            config["init_weights"] = weights_fingerprint(str(config["init"]))
+        return Run(config, self.choices)
 
 
 def compose_grid(
-    arguments: Sequence[str], config_name: str = "train", limit: int | None = None
+    arguments: Sequence[str], command: str = "train", limit: int | None = None
 ) -> list[Cell]:
     """Every combination of the sweeps in `arguments` and in the experiment that they name.
 
     With `limit`, only that many from the start.
     """
-    with initialize_config_module("morphoscale.configs", version_base="1.3"), _in_one_line():
-        axes = _expand(arguments)
-        if "experiment" in axes:
-            if len(axes["experiment"]) > 1:
-                raise InputError("experiment takes one name; run them one after another")
-            experiment = compose(config_name, [f"experiment={axes['experiment'][0]}"], True)
-            params = experiment.hydra.sweeper.params or {}
-            axes = _expand([f"{key}={value}" for key, value in params.items()]) | axes
-        composed: dict[tuple[tuple[str, str], ...], Cell] = {}
+    line = CommandLine.parse(arguments)
+    with composing(line.config_dir) as configs:
+        typed = _parse(configs, line.overrides)
+        planned = _parse(configs, _experiments_sweep(configs, command, _axes(configs, typed)))
+        axes = _axes(configs, [*planned, *typed])
+        if math.prod(map(len, axes.values())) > MOST_RUNS:
+            raise InputError(f"this sweep has more than {MOST_RUNS:,} runs; split it")
+        is_swept = any([line.has_multirun_flag, planned, *(o.is_sweep_override() for o in typed)])
+        points = itertools.islice(itertools.product(*axes.values()), limit)
         cells: list[Cell] = []
-        for values in itertools.islice(itertools.product(*axes.values()), limit):
-            if len(cells) == MOST_RUNS:
-                raise InputError(f"this sweep has more than {MOST_RUNS:,} runs; split it")
-            overrides = dict(zip(axes, values))
-            # Composing is slow, and cells that differ in the seed alone compose alike.
-            shared = tuple(item for item in overrides.items() if item[0] != "seed")
-            if shared not in composed:
-                composed[shared] = _compose(config_name, overrides)
-            cell = replace(copy.deepcopy(composed[shared]), overrides=overrides)
-            if "seed" in overrides:
-                cell.config["seed"] = _seed(overrides["seed"])
-            cells.append(cell)
+        composed: dict[object, tuple[dict[str, str], dict[str, Any]]] = {}
+        for overrides in (dict(zip(axes, values)) for values in points):
+            others = tuple(item for item in overrides.items() if item[0] != "seed")
+            if others in composed and overrides["seed"].isdecimal():
+                choices, shared = composed[others]
+                config = copy.deepcopy(shared) | {"seed": int(overrides["seed"])}
+                mistakes.check_settings(config, overrides)
+            else:
+                selection = _select(configs, command, overrides)
+                choices, config = selection.choices, _settings(configs, selection, overrides)
+                if not _reads_seed(selection, overrides):  # its other seeds need no composing
+                    composed[others] = choices, config
+            cells.append(Cell(config, dict(choices), overrides, line, is_swept))
         return cells
 
 
-def _seed(text: str) -> int:
-    if not text.isdecimal() or int(text) >= 2**32:
-        raise InputError(f"seed={text} is not a whole number from 0 to 2^32 − 1")
-    return int(text)
+def compose_data(arguments: Sequence[str], own: dict[str, Any]) -> dict[str, Any]:
+    """A run's `own` data settings, changed by the overrides of `data` in `arguments`.
+
+    Another data set keeps those that it has too. A `data.root` alone stands for `data=folder`.
+    """
+    line = CommandLine.parse(arguments)
+    with composing(line.config_dir) as configs:
+        overrides = _one_value_each(_axes(configs, _parse(configs, line.overrides)))
+        if "data.root" in overrides and "root" not in own:
+            overrides.setdefault("data", "folder")
+        choice = {key: value for key, value in overrides.items() if key == "data"}
+        named = _choose(configs, "prepare", choice)
+        settings: Any = OmegaConf.to_container(named.settings)
+        defaults = settings["data"]
+        if choice and defaults["_target_"] != own["_target_"]:
+            kept = {key: own[key] for key in defaults if key in own and key != "_target_"}
+            settings["data"] = defaults | _literal(kept)
+        else:
+            settings["data"] = _literal(own)
+        beneath = OmegaConf.create(settings, flags={"struct": True})
+        return _settings(configs, replace(named, settings=beneath), overrides)["data"]
 
 
-def _expand(arguments: Sequence[str]) -> dict[str, list[str]]:
-    loader = GlobalHydra.instance().config_loader()
-    axes = {}
-    for override in OverridesParser.create(loader).parse_overrides(list(arguments)):
-        if override.is_delete():
-            raise InputError(f"{override.input_line}: settings cannot be removed, only changed")
-        key, values = override.get_key_element(), _values(override)
-        if not values:
-            raise InputError(f"{override.input_line} is empty, so it stands for no run")
-        if key.startswith("+"):
-            _check_addition(override)
-        if options := loader.get_group_options(override.key_or_group):
-            for value in set(values) - set(options):
-                raise InputError(f"{key}={value} is unknown; choose from {', '.join(options)}")
-        axes[key] = list(dict.fromkeys(values))
-    return axes
+def _literal(stored: Any) -> Any:
+    """What a checkpoint holds is never an interpolation, whatever it looks like."""
+    if isinstance(stored, dict):
+        return {key: _literal(value) for key, value in stored.items()}
+    if isinstance(stored, list | tuple):
+        return [_literal(value) for value in stored]
+    if isinstance(stored, str):
+        return re.sub(r"(\\*)\$\{", r"\1\1\\${", stored)
+    return stored
 
 
-def _check_addition(override: Override) -> None:
-    """Hydra adds any key with +. Only those that go to a constructor have an effect."""
-    key, typed = override.key_or_group, override.input_line
-    if key in _SLOTS:
-        raise InputError(f"drop the + from {typed}; it needs {_SLOTS[key]}")
-    if not any(key.startswith(f"{section}.") for section in _OPEN_SECTIONS):
-        raise InputError(f"nothing reads {typed}; + adds to {', '.join(_OPEN_SECTIONS)}")
+def experiment_files(configs: Configs, command: str, name: str) -> Selection:
+    """An experiment with the files that it brings in, for its sweep and its study."""
+    axes = _axes(configs, _parse(configs, [f"experiment={name}"]))
+    return _choose(configs, command, _one_value_each(axes))
 
 
-def _values(override: Override) -> list[str]:
-    if override.is_sweep_override():
-        return list(itertools.islice(override.sweep_string_iterator(), MOST_RUNS + 1))
-    return [override.get_value_element_as_str()]
-
-
-def _compose(config_name: str, overrides: dict[str, str]) -> Cell:
-    lines = [f"{key}={value}" for key, value in overrides.items()]
-    try:
-        config = compose(config_name, lines, return_hydra_config=True)
-    except HydraException:
-        _explain(config_name, overrides)
-        raise
-    settings = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-    plain: Any = OmegaConf.to_container(settings, resolve=True, throw_on_missing=True)
-    for key in overrides:
-        slot = key.lstrip("+").split(".")[0]
-        used = plain.get("model", {})
-        if slot in _SLOTS and {"scale_reduction": "reduction"}.get(slot, slot) not in used:
-            raise InputError(f"{key} has no effect here; it needs {_SLOTS[slot]}")
-    choices = chosen_options(config.hydra)
-    is_multirun = config.hydra.mode == RunMode.MULTIRUN or choices["hydra/launcher"] != "basic"
-    return Cell(plain, choices, overrides, is_multirun)
-
-
-def _explain(config_name: str, overrides: dict[str, str]) -> None:
-    """Raise for the first override that names something which the chosen options do not have."""
-    loader = GlobalHydra.instance().config_loader()
-    groups = {key: value for key, value in overrides.items() if loader.get_group_options(key)}
-    chosen = [f"{key}={value}" for key, value in groups.items() if key not in _SLOTS]
-    for slot in (slot for slot in _SLOTS if slot in groups):
-        if slot not in compose(config_name, chosen, True).hydra.runtime.choices:
-            raise InputError(f"{slot}={groups[slot]} has no effect here; it needs {_SLOTS[slot]}")
-        chosen.append(f"{slot}={groups[slot]}")
-    config = compose(config_name, chosen, True)
-    for key in (key for key in overrides if key not in groups and not key.startswith("+")):
-        node: Any = OmegaConf.to_container(config)
-        node = dict.fromkeys(config.hydra.runtime.choices) | node
-        for depth, part in enumerate(parts := key.split(".")):
-            known = sorted(node) if isinstance(node, dict) else []
-            if part not in known:
-                names = [n for n in known if not n.startswith(("_", "hydra")) and "/" not in n]
-                where = ".".join(parts[:depth]) or "this command"
-                raise InputError(f"{key} is unknown; {where} takes {', '.join(names) or 'nothing'}")
-            node = node[part]
+def for_hydra(configs: Configs, command: str, words: Sequence[str]) -> tuple[Any, list[str]]:
+    """The loader and the overrides with which Hydra itself arrives at the same settings."""
+    overrides = _one_value_each(_axes(configs, _parse(configs, words)))
+    selection = _select(configs, command, overrides)
+    if "layout" in selection.choices:
+        overrides["layout"] = selection.choices["layout"]
+    return configs.loader(_budget(selection, overrides)), _as_lines(overrides)
 
 
 @contextmanager
-def _in_one_line() -> Iterator[None]:
+def composing(config_dir: Path | None) -> Iterator[Configs]:
+    with open_configs(config_dir) as configs, mistakes.in_one_line():
+        yield configs
+
+
+def _parse(configs: Configs, words: Sequence[str]) -> list[Override]:
+    for word in words:
+        if word.startswith("-"):
+            raise InputError(f"{word} is unknown here; settings are key=value")
+    return OverridesParser.create(configs.loader()).parse_overrides(list(words))
+
+
+def _axes(configs: Configs, overrides: Sequence[Override]) -> dict[str, list[str]]:
+    """The values of each key. A later override replaces an earlier one."""
+    axes = {}
+    for override in overrides:
+        mistakes.check_override(override, configs)
+        if override.is_sweep_override():
+            values = list(itertools.islice(override.sweep_string_iterator(), MOST_RUNS + 1))
+        else:
+            values = [override.get_value_element_as_str()]
+        mistakes.check_values(override, values, configs)
+        axes[override.get_key_element()] = list(dict.fromkeys(values))
+    return axes
+
+
+def _one_value_each(axes: dict[str, list[str]]) -> Overrides:
+    if any(len(values) > 1 for values in axes.values()):
+        raise InputError(mistakes.NO_SWEEP)
+    return {key: values[0] for key, values in axes.items()}
+
+
+def _experiments_sweep(configs: Configs, command: str, axes: dict[str, list[str]]) -> list[str]:
+    if "experiment" not in axes:
+        return []
+    return _as_lines(experiment_files(configs, command, axes["experiment"][0]).sweep)
+
+
+def _select(configs: Configs, command: str, overrides: Overrides) -> Selection:
+    """The files for these overrides, at their budget and for the layout of their folder."""
+    choices = {key: value for key, value in overrides.items() if _is_group(configs, key)}
+    selection = _choose(configs, command, choices, _typed_budget(overrides))
+    if "layout" not in choices and _holds_class_folders(selection, overrides):
+        choices["layout"] = "classes"
+    return _choose(configs, command, choices, _budget(selection, overrides))
+
+
+def _choose(
+    configs: Configs, command: str, choices: Overrides, budget: str = "laptop"
+) -> Selection:
     try:
-        yield
-    except MissingMandatoryValue as error:
-        raise InputError(f"{error.full_key} is required; add {error.full_key}=…") from error
-    except (HydraException, OmegaConfBaseException) as error:
-        typed = f"{error.override}: " if hasattr(error, "override") else ""
-        raise InputError(f"{typed}{str(error).splitlines()[0]}; settings are key=value") from error
+        return configs.select(command, _as_lines(choices), budget)
+    except HydraException:
+        mistakes.check_choices(configs, command, choices)
+        raise
+
+
+def _typed_budget(overrides: Overrides) -> str:
+    return _known_budget(overrides.get("budget", "laptop"))
+
+
+def _budget(selection: Selection, overrides: Overrides) -> str:
+    return _known_budget(overrides.get("budget") or selection.settings.get("budget", "laptop"))
+
+
+def _known_budget(budget: str) -> str:
+    if budget not in BUDGETS:
+        raise InputError(f"budget={budget} is unknown; choose from {', '.join(BUDGETS)}")
+    return budget
+
+
+def _holds_class_folders(selection: Selection, overrides: Overrides) -> bool:
+    if "layout" not in selection.choices:
+        return False
+    paths = {k: v for k, v in overrides.items() if k in ("data.root", "paths.data")}
+    name = OmegaConf.select(selection.with_values(_as_lines(paths)), "data.root")
+    root = Path(str(name)).expanduser()
+    return name is not None and root.is_dir() and not has_masks(root)
+
+
+def _settings(configs: Configs, selection: Selection, overrides: Overrides) -> dict[str, Any]:
+    values = {
+        key: value
+        for key, value in overrides.items()
+        if not (_is_group(configs, key) or mistakes.is_for_hydra(key))
+    }
+    try:
+        config = selection.resolve(selection.with_values(_as_lines(values)))
+    except HydraException:
+        mistakes.check_keys(selection, values)
+        raise
+    mistakes.check_settings(config, overrides)
+    return config
+
+
+def _reads_seed(selection: Selection, overrides: Overrides) -> bool:
+    written = f"{OmegaConf.to_container(selection.settings)} {overrides}"
+    return bool(re.search(r"\$\{[^'\"]*seed", written))
+
+
+def _is_group(configs: Configs, key: str) -> bool:
+    return bool(configs.options(key.lstrip("+").partition("@")[0]))
+
+
+def _as_lines(overrides: dict[str, Any]) -> list[str]:
+    return [f"{key}={value}" for key, value in overrides.items()]

@@ -9,35 +9,44 @@ from typing import Any
 from morphoscale.errors import InputError
 from morphoscale.files import write_text
 from morphoscale.fingerprints import digest, folder_fingerprint
+from morphoscale.runs.history import identity
+from morphoscale.runs.targets import locate
 
 RESULT_FORMAT = 1
 _SCIENTIFIC = ("budget", "seed", "data", "model", "recipe", "trainer")
 _MACHINE = ("accelerator", "devices", "strategy", "num_nodes", "profiler")
 
 
-@dataclass
+@dataclass(repr=False, eq=False)
 class Run:
+    """One training and its test. `folder` holds its files, and `metrics` its test scores."""
+
     config: dict[str, Any]
     choices: dict[str, str]
+
+    def __repr__(self) -> str:
+        return f"<Run {self.folder}>"
 
     @cached_property
     def science(self) -> dict[str, Any]:
         """All that decides the result, and nothing of this machine. A folder is its fingerprint."""
         science = {key: self.config[key] for key in _SCIENTIFIC}
         science["trainer"] = {k: v for k, v in science["trainer"].items() if k not in _MACHINE}
-        if "root" in science["data"]:
-            fingerprint = folder_fingerprint(Path(science["data"]["root"]).expanduser())
+        if "root" in science["data"] and _is_folder(science["data"]):
+            fingerprint = folder_fingerprint(Path(str(science["data"]["root"])).expanduser())
             science["data"] = science["data"] | {"root": fingerprint}
+        if "init_weights" in self.config:
+            science["init"] = self.config["init_weights"]
         return science
 
     @cached_property
     def id(self) -> str:
-        return _hash(self.science)
+        return _hash(identity(self.science))
 
     @cached_property
     def family(self) -> str:
         """Shared by the runs that differ in the seed alone."""
-        return _hash(self.science | {"seed": None})
+        return _hash(identity(self.science) | {"seed": None})
 
     @property
     def variant(self) -> str:
@@ -69,6 +78,12 @@ class Run:
     def locks(self) -> Path:
         return self.folder.parent / ".locks"
 
+    @property
+    def metrics(self) -> dict[str, float]:
+        if (result := self.result()) is None:
+            raise InputError(f"{self.folder} has not finished; run its command again to resume")
+        return result["metrics"]
+
     def result(self) -> dict[str, Any] | None:
         """None until the run has finished."""
         path = self.result_file
@@ -88,6 +103,14 @@ class Run:
     def write_result(self, **fields: Any) -> None:
         result = {"format": RESULT_FORMAT, "id": self.id, "config": self.science, **fields}
         write_text(self.result_file, json.dumps(result, indent=1, allow_nan=False) + "\n")
+
+
+def _is_folder(data: dict[str, Any]) -> bool:
+    """Another data set's `root` may hold anything, so there it is the path that counts."""
+    from morphoscale.datasets import Folder
+
+    kind = locate(data["_target_"])
+    return isinstance(kind, type) and issubclass(kind, Folder)
 
 
 def _hash(config: dict[str, Any]) -> str:

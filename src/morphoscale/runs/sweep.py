@@ -8,6 +8,18 @@ from morphoscale.errors import InputError
 from morphoscale.runs.run import Run
 
 
+class SweepError(RuntimeError):
+    """Some runs of a sweep have `failed`. The others have finished."""
+
+    def __init__(self, failed: Sequence[Run], runs: Sequence[Run]) -> None:
+        lines = [f"{len(failed)} of {len(runs)} runs failed:"]
+        for run in failed:
+            reason = run.failure.read_text("utf-8") if run.failure.exists() else "see above"
+            lines.append(f"  {run.folder.name}: {reason}")
+        super().__init__("\n".join(lines))
+        self.failed = list(failed)
+
+
 def status(runs: Sequence[Run], stale: Sequence[str] = ()) -> str:
     """Counts and the time left, from each run's finished seeds or else from all finished runs.
 

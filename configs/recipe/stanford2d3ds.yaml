@@ -1,8 +1,7 @@
 # @package _global_
 defaults:
-  - laptop
+  - rgbd
   - _self_
 
 recipe:
-  steps: 20000
-  crop: 192
+  crop: {paper: 512}

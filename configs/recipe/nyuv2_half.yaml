@@ -1,9 +1,7 @@
 # @package _global_
 defaults:
-  - laptop
+  - rgbd
   - _self_
 
 recipe:
-  steps: 6
-  batch_size: 2
-  crop: 48
+  crop: {paper: 192}

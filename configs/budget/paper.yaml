@@ -1,3 +1,0 @@
-# @package _global_
-budget: paper
-checkpoint_seconds: 120

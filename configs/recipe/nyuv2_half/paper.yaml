@@ -1,3 +1,0 @@
-# @package _global_
-recipe:
-  crop: 192

@@ -1,0 +1,1 @@
+# The settings as they are, to compare the other variants with.

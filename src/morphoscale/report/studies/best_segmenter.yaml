@@ -1,6 +1,0 @@
-title: The best segmenter
-shows_time: true
-metrics:
-  iou/1: IoU at 1
-  iou/0.5-2: IoU on [½, 2]
-  iou/0.25-4: IoU on [¼, 4]

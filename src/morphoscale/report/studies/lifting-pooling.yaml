@@ -1,5 +1,0 @@
-title: Liftings and poolings together, on disks and stars
-metrics:
-  iou/1: IoU at 1
-  iou/0.5-2: IoU on [½, 2]
-  iou/0.25-4: IoU on [¼, 4]
