@@ -1,7 +1,7 @@
 import gc
 import os
 import sys
-from importlib import import_module
+from importlib import import_module, invalidate_caches
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -73,3 +73,22 @@ def cli(tmp_path, data_folder, monkeypatch, capsys):
         return SimpleNamespace(out=out, err=err)
 
     return run
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    """Writes a user's module `lab` and their files in `conf`, into a fresh working folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # it may be rewritten within a second
+
+    def write(code, **configs):
+        sys.modules.pop("lab", None)
+        (tmp_path / "lab.py").write_text(code)
+        for name, text in configs.items():
+            file = tmp_path / "conf" / f"{name.replace('__', '/')}.yaml"
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text)
+        invalidate_caches()
+
+    yield write
+    sys.modules.pop("lab", None)

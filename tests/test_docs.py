@@ -1,5 +1,6 @@
 import json
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -11,18 +12,22 @@ import pytest
 from fixtures import ROOT, run_folders, write_cells
 from PIL import Image
 
-from morphoscale.commands.shell import quote_paths
 from morphoscale.runs.grid import compose_grid
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-PUBLISH = [sys.executable, ROOT / "scripts/publish.py"]
+OWN_CODE = ROOT / "docs/own-code.md"  # tests/commands/test_own_code.py runs it, from the wheel
+OLD_MANUAL = ROOT / "tests/released/examples.md"
 REPORT = re.compile(r"<!-- report: .*?<!-- end -->", re.DOTALL)
 # These need a cluster, several devices or a server; tests/commands tries them on stand-ins.
 ELSEWHERE = ("launcher=joblib", "launcher=slurm", "trainer.devices=4")
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+def blocks(text, language):
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def read(page):
+    return page.read_text("utf-8")
 
 
 def as_command(line):
@@ -39,18 +44,15 @@ def as_command(line):
 
 def check_settings(name, overrides):
     overrides = [word for word in overrides if word not in ("-m", "experiment=beyond")]
-    assert compose_grid(quote_paths(overrides), name)
+    assert compose_grid(overrides, name)
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```" in page.read_text("utf-8")], ids=lambda page: page.name
-)
-def test_examples_run(page, cli):
+def run_examples(text, cli):
     """In order, and at the smallest budget."""
     for name in ("cells", "other_cells", "my_images"):
         write_cells(Path(name), 10)
     shutil.copytree("cells/images", "new_images")
-    for line in "".join(blocks(page, "sh")).splitlines():
+    for line in "".join(blocks(text, "sh")).splitlines():
         if "$RUN" in line:
             line = line.replace("$RUN", str(run_folders()[0]))
         if not (command := as_command(line)):
@@ -64,15 +66,40 @@ def test_examples_run(page, cli):
                 overrides += ["budget=smoke", "recipe.steps=2"]
             cli(name, *overrides)
     image = np.asarray(Image.open("new_images/0.png"))
-    exec("\n".join(blocks(page, "python")), {"image": image, "run": min(run_folders(), default="")})
+    exec("\n".join(blocks(text, "python")), {"image": image, "run": min(run_folders(), default="")})
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/library.md", "docs/architecture.md"])
+RUNNABLE = [page for page in PAGES if "```" in read(page) and page != OWN_CODE]
+OLD_PAGES = dict(re.findall(r"(?ms)^## (\S+)\n(.*?)(?=^## |\Z)", read(OLD_MANUAL)))
+
+
+@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
+def test_examples_run(page, cli):
+    run_examples(read(page), cli)
+
+
+@pytest.mark.parametrize("name", OLD_PAGES)
+def test_the_old_manuals_examples_run(name, cli):
+    """Less what today's page repeats word for word. Later examples may need the earlier ones."""
+    old, today = OLD_PAGES[name], read(ROOT / name) if ROOT / name in RUNNABLE else ""
+    lines, repeated = ("".join(blocks(text, "sh")).splitlines() for text in (old, today))
+    code = blocks(old, "python")
+    if set(code) <= set(blocks(today, "python")):
+        code = []
+    needs_run = "$RUN" in old and (code or not set(lines) <= set(repeated))
+    lines = [line for line in lines if line not in repeated or (needs_run and "train" in line)]
+    if not (lines or code):
+        pytest.skip("today's manual runs the same examples")
+    commands = "".join(f"{line}\n" for line in lines)
+    run_examples(f"```sh\n{commands}``` ```python\n{''.join(code)}```", cli)
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/library.md", "docs/own-code.md"])
 def test_python_examples_are_found(name):
-    assert blocks(ROOT / name, "python")
+    assert blocks(read(ROOT / name), "python")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [p for p in PAGES if p != OWN_CODE], ids=lambda page: page.name)
 def test_commands_in_the_text_have_valid_settings(page):
     text = REPORT.sub("", page.read_text("utf-8"))
     for line in re.findall(
@@ -91,18 +118,67 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
 
 
-def test_reports_agree_with_the_stored_results():
-    subprocess.run([*PUBLISH, "--check"], check=True)
+def publish(monkeypatch, *arguments):
+    """What it complains of."""
+    monkeypatch.setattr(sys, "argv", ["publish.py", *map(str, arguments)])
+    try:
+        runpy.run_path(ROOT / "scripts/publish.py", run_name="__main__")
+    except SystemExit as stop:
+        return stop.code
+    return ""
 
 
-def test_scores_in_the_text_come_from_the_reports():
-    """A score that is quoted has the four decimals of its table."""
-    text = "".join(page.read_text("utf-8") for page in PAGES)
-    quoted = set(re.findall(r"\b\d\.\d{4}\b", re.sub(r"`[^`\n]+`", "", REPORT.sub("", text))))
-    assert quoted and quoted <= set(re.findall(r"\d\.\d{4}", "".join(REPORT.findall(text))))
+def test_reports_agree_with_the_stored_results(monkeypatch):
+    assert not publish(monkeypatch, "--check")
 
 
-def test_a_changed_result_is_noticed_and_a_new_one_is_stored(tmp_path):
+# For the words that come before a score on its line: the report, row and column that it quotes.
+LONG_RUNS = "data=nyuv2_half pooling=strided,max,morph_general"
+QUOTED = {
+    "best_segmenter": ("experiment=best_segmenter seed=0,1,2", "pyramid", "IoU on [¼, 4]"),
+    "best_classifier": ("experiment=best_classifier seed=0,1,2", "pyramid", "all scales"),
+    "MorphPool": (LONG_RUNS, "morph_general", "iou"),
+    "linear sampling": (LONG_RUNS, "strided", "iou"),
+    "max pooling": (LONG_RUNS, "max", "iou"),
+}
+
+
+def cell_of(manual, overrides, row, column):
+    report = manual.partition(f"<!-- report: {overrides} -->")[2].partition("<!-- end -->")[0]
+    header, *rows = (
+        [cell.strip() for cell in line.strip("|").split("|")]
+        for line in report.splitlines()
+        if line.startswith("| ")
+    )
+    return next(cells for cells in rows if cells[0].startswith(row))[header.index(column)]
+
+
+def misquoted(text, manual):
+    """The scores with four decimals that are not in the cell which the words before them name."""
+    wrong = []
+    for line in REPORT.sub("", text).splitlines():
+        prose = re.sub(r"`[^`]+`", lambda code: code[0].replace(".", ""), line)
+        for before, score in re.findall(r"(.*?)\b(\d\.\d{4})\b", prose):
+            named = [source for words, source in QUOTED.items() if words in before]
+            if len(named) != 1 or not cell_of(manual, *named[0]).startswith(score):
+                wrong.append(score)
+    return wrong
+
+
+def test_scores_in_the_text_come_from_their_own_cells():
+    manual = "".join(map(read, PAGES))
+    assert not misquoted(manual, manual)
+    right, other_row, other_column = (
+        cell_of(manual, LONG_RUNS, *place)
+        for place in [("max", "iou"), ("strided", "iou"), ("max", "accuracy")]
+    )
+    assert not misquoted(f"max pooling reaches {right}", manual)
+    for score in (other_row, other_column):
+        assert misquoted(f"max pooling reaches {score}", manual) == [score]
+    assert misquoted(f"an unnamed model reaches {right}", manual) == [right]
+
+
+def test_a_changed_result_is_noticed_and_a_new_one_is_stored(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "docs/pictures", tmp_path / "pictures")
     for copy in ("results", "new_runs"):
         shutil.copytree(ROOT / "docs/results", tmp_path / copy)
@@ -112,10 +188,10 @@ def test_a_changed_result_is_noticed_and_a_new_one_is_stored(tmp_path):
         result = json.loads(file.read_text())
         result["metrics"]["accuracy/2.000"] = 0.4321 if "new_runs" in file.parts else 0.1234
         file.write_text(json.dumps(result))
-    faults = subprocess.run([*PUBLISH, "--check", tmp_path], capture_output=True, text=True).stderr
+    faults = publish(monkeypatch, "--check", tmp_path)
     assert "page.md disagrees" in faults and "figure2.png disagrees" in faults
     assert "is in no report" in faults and "0.1234" not in page.read_text()
-    subprocess.run([*PUBLISH, "--store", tmp_path / "new_runs", tmp_path], capture_output=True)
+    publish(monkeypatch, "--store", tmp_path / "new_runs", tmp_path)
     assert "0.4321" in page.read_text("utf-8")
     picture = Path("pictures/figure2.png")
     assert (tmp_path / picture).read_bytes() != (ROOT / "docs" / picture).read_bytes()

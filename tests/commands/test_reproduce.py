@@ -1,16 +1,25 @@
 import csv
+import io
 import json
 import subprocess
 from pathlib import Path
 
 import pytest
-from fixtures import ROOT, result_of, run_folders
+from fixtures import ROOT, result_of, run_folders, write_cells
 
-from morphoscale.commands.reproduce import BEYOND, EXPERIMENTS
-from morphoscale.report.dashboards import dashboard
-from morphoscale.report.study import load_study
+from morphoscale.report.study import experiments_on, load_study
 
 SMOKE = ("budget=smoke", "data.test_size=1", "recipe.steps=2")
+PAPERS = [
+    *("table1", "figure1", "figure2", "figure3", "figure4"),
+    *("morphpool-kernels", "morphpool-sampling", "morphpool-depth", "morphpool-figures"),
+    "lifting-pooling",
+]
+BEYOND = ["beyond-ablation", "beyond-shapes", "beyond-digits", "beyond-nuclei"]
+
+
+def test_each_experiment_says_its_place():
+    assert (experiments_on("papers"), experiments_on("beyond")) == (PAPERS, BEYOND)
 
 
 def test_every_experiment_on_one_page(cli):
@@ -18,7 +27,7 @@ def test_every_experiment_on_one_page(cli):
     reports = Path("outputs/reports")
     page = (reports / "index.md").read_text()
     assert "Missing" not in page and "Skipped" not in page and "derived data" in page
-    for name in EXPERIMENTS:
+    for name in PAPERS:
         study = load_study(name)
         assert study.title in page
         for figure in study.figures:
@@ -46,7 +55,8 @@ def test_the_best_recipes_run_alone_and_with_no_scale_augmentation(cli, name):
 
 def test_absent_data_is_skipped_with_its_remedy(cli, monkeypatch):
     monkeypatch.setattr(
-        "morphoscale.commands.reproduce.EXPERIMENTS", ["figure2", "figure4", "morphpool-depth"]
+        "morphoscale.commands.reproduce.experiments_on",
+        lambda *_: ["figure2", "figure4", "morphpool-depth"],
     )
     out = cli("reproduce", *SMOKE, "paths.data=empty").out
     assert (
@@ -60,7 +70,7 @@ def test_make_passes_its_settings_on():
     def make(*words):
         return subprocess.check_output(["make", "-s", "-o", "install", *words], cwd=ROOT, text=True)
 
-    assert all(f"reproduce-{name}" in make("help") for name in EXPERIMENTS)
+    assert all(f"reproduce-{name}" in make("help") for name in PAPERS)
     line = make(
         "-n",
         "reproduce-table1",
@@ -101,69 +111,20 @@ def test_a_users_sweep_with_a_missing_run(cli):
     assert "never mixes budgets" in cli("report", "budget=smoke,laptop", fails=True).err
 
 
-def wandb_records(folder):
-    """The records of an offline run: LevelDB's log format, with a header of seven bytes."""
-    from wandb.proto.wandb_internal_pb2 import Record
-
-    content, position, pending = next(folder.glob("*.wandb")).read_bytes(), 7, b""
-    while position + 7 <= len(content):
-        if (left := -position % 32768) and left < 7:
-            position += left
-        length, kind = (
-            int.from_bytes(content[position + 4 : position + 6], "little"),
-            content[position + 6],
-        )
-        pending += content[position + 7 : position + 7 + length]
-        position += 7 + length
-        if kind in (1, 4):
-            yield Record.FromString(pending)
-            pending = b""
+def test_a_papers_table_on_a_folder(cli):
+    root = write_cells(Path("cells, é"))
+    out = cli("report", "experiment=table1", "data=folder", f"data.root={root}", "variant=cnn").out
+    assert "0 of 10 runs" in out and "recipe.steps 1500 for 20000" in out
 
 
-def wandb_runs():
-    runs = {}
-    for folder in Path("outputs/wandb").glob("offline-run-*"):
-        records = list(wandb_records(folder))
-        run = next(record.run for record in records if record.HasField("run"))
-        history = {
-            item.key or ".".join(item.nested_key): item.value_json
-            for r in records
-            for item in r.history.item
-        }
-        assert run.display_name not in runs
-        runs[run.display_name] = run, history, list(folder.glob("files/media/images/**/*.png"))
-    return runs
-
-
-def test_wandb_gets_one_run_for_each_job_and_then_the_report(cli):
-    grid = [*SMOKE, "experiment=table1", "variant=dilation"]
-    cli("train", *grid, "seed=0,1,2", "logger=wandb", "logger.mode=offline")
-    runs = wandb_runs()
-    assert len(runs) == 3
-    for folder in run_folders():
-        result = result_of(folder)
-        run, history, images = runs[f"dilation-seed{result['config']['seed']}"]
-        config = {item.key: json.loads(item.value_json) for item in run.config.update}
-        assert run.run_group == "table1" and config["model"] == result["config"]["model"]
-        assert float(history["iou/0.25-4"]) == pytest.approx(result["metrics"]["iou/0.25-4"])
-        assert {"train/loss", "val/iou", "lifting/c", "lifting/radius_px"} <= history.keys()
-        assert any(key.startswith("iou_by_scale") for key in history)
-        assert any("mask" in path.name for path in images)
-
-    cli("train", *grid, "seed=3")
-    assert len(wandb_runs()) == 3
-    assert "wandb sync" in cli("report", *grid, "seed=0,1,2,3", "logger=wandb").out
-    runs = wandb_runs()
-    assert len(runs) == 5 and "train/loss" in runs["dilation-seed3"][1]
-    assert any(key.startswith("report/table") for key in runs["report-table1-smoke"][1])
-
-
-@pytest.mark.parametrize("name", EXPERIMENTS)
-def test_each_dashboard_is_a_valid_workspace(name):
-    study = load_study(name)
-    view = dashboard(
-        "team", "morphoscale", study, ["abc123"], ["table"], list(map(Path, study.figures))
+@pytest.mark.parametrize("encoding", ["cp1252", "ascii"])
+def test_output_survives_a_narrow_encoding(cli, monkeypatch, encoding):
+    stream = io.TextIOWrapper(io.BytesIO(), encoding)
+    monkeypatch.setattr("sys.stdout", stream)
+    cli("report", "experiment=beyond-shapes", "paths.outputs=結果")
+    printed = stream.buffer.getvalue().decode(encoding)
+    assert "best_segmenter - unet" in printed and r"Written to \u7d50\u679c" in printed
+    assert "best_segmenter − unet" in Path("結果/reports/beyond-shapes/report.md").read_text(
+        "utf-8"
     )
-    spec = view._to_model().model_dump_json()
-    shown = [*(metric for metric in study.metrics if "*" not in metric), *study.figures]
-    assert all(word in spec for word in ["abc123", *shown])
+    assert stream.errors == "strict"

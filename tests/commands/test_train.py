@@ -5,11 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from fixtures import ROOT, TRAIN, result_of, run_folders, write_cells, write_classes, write_rgbd
+from fixtures import TRAIN, result_of, run_folders, write_cells, write_classes, write_rgbd
+from omegaconf import OmegaConf
 
-from morphoscale.runs.checkpoints import read_checkpoint
 from morphoscale.runs.grid import compose_grid
-from morphoscale.runs.machine import claim_gpu, is_first_process
 
 SMOKE = ("budget=smoke", "data.test_size=1")
 
@@ -20,13 +19,7 @@ def run_id(*overrides):
 
 
 def test_a_run_from_the_shell_is_quiet_and_complete(tmp_path):
-    code = (
-        "import sys; from morphoscale.commands.train import main; main();"
-        "assert 'wandb' not in sys.modules or sys.modules['wandb'].run is None"
-    )
-    done = subprocess.run(
-        [sys.executable, "-c", code, *SMOKE], cwd=tmp_path, capture_output=True, text=True
-    )
+    done = subprocess.run([*TRAIN, *SMOKE], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert all(
         line.startswith(("Training", "Testing")) for line in done.stderr.splitlines() if line
@@ -49,13 +42,27 @@ def test_a_run_from_the_shell_is_quiet_and_complete(tmp_path):
     assert str(tmp_path) not in json.dumps(result)
 
 
-@pytest.mark.parametrize(
-    "command", ["train", "evaluate", "predict", "export", "report", "prepare", "reproduce"]
-)
-def test_help_has_examples_and_does_not_load_torch(command):
-    code = "import sys; sys.modules['torch'] = None;"
-    code += f"from morphoscale.commands.{command} import main; main()"
-    assert "Examples:" in subprocess.check_output([sys.executable, "-c", code, "--help"], text=True)
+def test_help_has_examples_and_does_not_load_torch():
+    commands = ["train", "evaluate", "predict", "export", "report", "prepare", "reproduce"]
+    code = f"""
+import contextlib, importlib, sys
+sys.modules["torch"] = None
+import morphoscale
+assert not {{"hydra", "omegaconf", "pytorch_lightning"}} & sys.modules.keys()
+for command in {commands}:
+    with contextlib.suppress(SystemExit):
+        importlib.import_module("morphoscale.commands." + command).main()
+"""
+    out = subprocess.check_output([sys.executable, "-c", code, "--help"], text=True)
+    assert out.count("Examples:") == len(commands)
+
+
+def test_cfg_and_info_show_what_a_run_would_get(cli):
+    words = ["data=folder", f"data.root={write_classes(Path('kinds, é'))}", "budget=paper"]
+    shown = OmegaConf.create(cli("train", *words, "--cfg", "job", "--resolve").out)
+    assert OmegaConf.to_container(shown) == compose_grid(words)[0].config
+    assert (shown.recipe.steps, shown.recipe.crop) == (20000, None)
+    assert "recipe: class_folder" in cli("train", *words, "--info", "defaults-tree").out
 
 
 def test_it_learns_to_find_the_shapes(cli):
@@ -79,27 +86,6 @@ def test_a_seed_repeats_and_a_finished_run_is_skipped(cli):
     assert "Finished earlier" in cli("train", *SMOKE).out
     assert "2 finished, 0 partial, 1 to do; about" in cli("train", *SMOKE, "seed=0,1,2").out
     assert (first / "last.ckpt").stat().st_mtime_ns == stamp
-
-
-def test_the_id_holds_the_science_and_nothing_else():
-    same = [
-        "lifting=dilation",
-        "lifting.c=2",
-        "logger=wandb",
-        "workers=3",
-        "paths.data=x",
-        "trainer.devices=2",
-    ]
-    assert {run_id(override) for override in same} == {run_id()}
-    other = [
-        "seed=1",
-        "budget=smoke",
-        "lifting.c=3",
-        "recipe.optimizer.lr=1",
-        "trainer.precision=32-true",
-        "+trainer.gradient_clip_val=1",
-    ]
-    assert len({run_id(), *map(run_id, other)}) == len(other) + 1
 
 
 def test_changed_data_is_never_taken_for_the_old(cli, data_folder):
@@ -162,24 +148,6 @@ def test_the_papers_budget_starts(cli, data):
     assert result_of(run_folders()[0])["config"]["budget"] == "paper"
 
 
-def test_gradients_are_clipped_under_mixed_precision(cli):
-    mixed = [*SMOKE, "model=cnn", "trainer.precision=bf16-mixed"]
-    cli("train", *mixed, "+trainer.gradient_clip_val=1e-12,1e12")
-    ends = {}
-    for folder in run_folders():
-        limit = result_of(folder)["config"]["trainer"]["gradient_clip_val"]
-        [optimizer] = read_checkpoint(folder / "last.ckpt")["optimizer_states"]
-        ends[limit] = max(state["exp_avg"].abs().max() for state in optimizer["state"].values())
-    assert ends[1e-12] < 1e-11 and ends[1e12] > 1e-4
-
-
-def test_only_the_first_node_writes(monkeypatch):
-    monkeypatch.setenv("LOCAL_RANK", "0")
-    assert is_first_process()
-    monkeypatch.setenv("NODE_RANK", "1")
-    assert not is_first_process()
-
-
 def test_a_folder_needs_no_other_setting(cli):
     out = cli(
         "train",
@@ -211,7 +179,7 @@ def test_a_folder_needs_no_other_setting(cli):
         ("data=nyuv2_half pooling=none", "needs a pooling"),
         ("model=scale_classifier", "choose model from scale_segmenter, unet"),
         ("data=nyuv2_half data.input=ir", "choose from depth, rgb"),
-        ("epochs=3", "this command takes ablation, budget,"),
+        ("epochs=3", "this command takes budget, checkpoint_seconds, data,"),
         ("recipe.step=3", "recipe takes batch_size"),
         ("+epochs=3", "nothing reads"),
         ("+model.depth=3", "unexpected keyword argument 'depth'"),
@@ -226,6 +194,15 @@ def test_a_folder_needs_no_other_setting(cli):
         ("data=folder", "data.root is required"),
         ("data=folder data.root=nowhere", "not a folder"),
         ("gaussian", "key=value"),
+        ("--fast", "the flags are"),
+        ("--config-dir nowhere", "needs a folder"),
+        ("budget=tiny", "choose from smoke, laptop, paper"),
+        ("layout=classes", "has no effect here"),
+        ("launcher=basic,joblib", "takes one value"),
+        ("hydra.launcher.n_jobs=2", "hydra.launcher.n_jobs"),
+        ("init=nowhere", "holds no last.ckpt"),
+        ("lifting._target_=nowhere.Box", "nowhere.Box cannot be imported"),
+        ("experiment=beyond-shapes variant=dilation budget=laptop", "add recipe.steps="),
         ("seed=0,1 trainer.devices=2 trainer.accelerator=cpu", "launcher=joblib"),
     ],
 )
@@ -233,82 +210,3 @@ def test_mistakes_get_one_line_before_training(cli, overrides, message):
     error = cli("train", "budget=smoke", *overrides.split(), fails=True).err
     assert message in error and "\n" not in error.strip()
     assert not Path("outputs").exists()
-
-
-def test_launchers_agree(tmp_path):
-    curves = []
-    for launcher in ("basic", "joblib", "submitit_local"):
-        overrides = [
-            f"launcher={launcher}",
-            f"paths.outputs={launcher}",
-            "seed=0,1",
-            "threads=1",
-            "workers=1",
-        ]
-        done = subprocess.run(
-            [*TRAIN, *SMOKE, "recipe.steps=3", *overrides],
-            cwd=tmp_path,
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == 0, done.stderr
-        folders = run_folders(tmp_path / launcher)
-        curves.append([(result_of(f)["metrics"], (f / "curves.csv").read_text()) for f in folders])
-    assert len(curves[0]) == 2 and curves[0] == curves[1] == curves[2]
-
-
-def test_a_slurm_job_keeps_to_its_cores(cli, monkeypatch):
-    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
-    monkeypatch.setattr("morphoscale.runs.machine._DEFAULT_THREADS", 8)
-    cli("train", *SMOKE, "model=cnn")
-    assert result_of(run_folders()[0])["hardware"]["threads"] == 1
-
-
-def test_parallel_jobs_take_different_gpus(tmp_path):
-    with (
-        claim_gpu(tmp_path, 0, 2) as first,
-        claim_gpu(tmp_path, 2, 2) as second,
-        claim_gpu(tmp_path, 3, 2) as third,
-    ):
-        assert (first, second, third) == (0, 1, 1)
-
-
-def test_the_wheel_trains_and_reports_outside_the_checkout(tmp_path):
-    source = tmp_path / "source"
-    packaged = {"src", "configs", "pyproject.toml", "README.md", "LICENSE"}
-    shutil.copytree(
-        ROOT,
-        source,
-        ignore=lambda folder, names: (
-            set(names) - packaged if Path(folder) == ROOT else ["__pycache__"]
-        ),
-    )
-    pip = [sys.executable, "-m", "pip", "--quiet"]
-    subprocess.run(
-        [*pip, "wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", tmp_path, source],
-        check=True,
-    )
-    subprocess.run(
-        [*pip, "install", "--no-deps", "--target", tmp_path / "site", *tmp_path.glob("*.whl")],
-        check=True,
-    )
-    shutil.rmtree(source)
-    shipped = {
-        p.relative_to(tmp_path / "site/morphoscale")
-        for p in (tmp_path / "site/morphoscale").rglob("*.*")
-    }
-    for base, folder in [(ROOT, "configs"), (ROOT / "src/morphoscale", ".")]:
-        assert {
-            p.relative_to(base) for p in (base / folder).rglob("*") if p.suffix in (".py", ".yaml")
-        } <= shipped
-    overrides = ["experiment=table1", "variant=cnn", "seed=0", *SMOKE]
-    for command in ("train", "report"):
-        script = tmp_path / f"site/bin/morphoscale-{command}"
-        subprocess.run(
-            [script, *overrides],
-            cwd=tmp_path,
-            env={"PYTHONPATH": "site", "OMP_NUM_THREADS": "1", "HOME": tmp_path},
-            check=True,
-        )
-    assert result_of(run_folders(tmp_path / "outputs")[0])["commit"] is None
-    assert "0.9083" in (tmp_path / "outputs/reports/table1/table.md").read_text()

@@ -46,7 +46,7 @@ def train(cells: Sequence[Cell], may_start_again: bool = True) -> list[Run]:
 def _sweep(first: Cell, runs: Sequence[Run]) -> None:
     from morphoscale.commands.job import Sweep
 
-    settings, waiting = launcher_settings(first, "train"), _unfinished(runs)
+    settings, waiting = launcher_settings(first), _unfinished(runs)
     for run in waiting:
         run.failure.unlink(missing_ok=True)
     print(status(runs, stale=[run.id for run in waiting]), flush=True)

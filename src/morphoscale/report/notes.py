@@ -50,7 +50,7 @@ def _departures(rows: Sequence[Row], flags: Sequence[str]) -> list[str]:
             kept.append(f"data.root={quoted(root)}")
         protocol = (*flags, *kept, "budget=paper")
         if protocol not in grids:
-            grids[protocol] = compose_grid(protocol)
+            grids[protocol] = compose_grid(protocol, "report")
         found += _differences(row, [cell for cell in grids[protocol] if row.matches(_sweep(cell))])
     return list(dict.fromkeys(found))
 

@@ -69,14 +69,16 @@ def load_study(experiment: str | None, config_dir: Path | None = None) -> Study:
     if experiment is None:
         return Study("Sweep")
     with composing(config_dir) as configs:
-        written = {"title": experiment} | experiment_files(configs, "train", experiment).study
+        written = experiment_files(configs, "report", experiment).study
     known = [entry.name for entry in fields(Study)]
     if unknown := [key for key in written if key not in known]:
         raise InputError(
             f"study.{unknown[0]} of {experiment} is unknown; study takes {', '.join(known)}"
         )
     with settings_of(f"the study of {experiment}"):
-        return Study(**written | {"claims": [Claim(**c) for c in written.get("claims", [])]})
+        claims = [Claim(**claim) for claim in written.get("claims", [])]
+        settings: dict[str, Any] = {"title": experiment, **written, "claims": claims}
+        return Study(**settings)
 
 
 def experiments_on(page: str, config_dir: Path | None = None) -> list[str]:

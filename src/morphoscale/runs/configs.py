@@ -16,7 +16,7 @@ from typing import Any
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.config_repository import CachingConfigRepository, ConfigRepository
-from hydra._internal.defaults_list import create_defaults_list
+from hydra._internal.defaults_list import DefaultsList, create_defaults_list
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
 from hydra.core.hydra_config import HydraConfig
@@ -67,6 +67,7 @@ class Configs:
     """Each file is read once for a budget, and each selection is merged once."""
 
     def __init__(self, config_dir: Path | None) -> None:
+        self._config_dir = config_dir
         self._search_path = create_config_search_path(f"pkg://{_PACKAGE}")
         if config_dir:
             last = SearchPathQuery(provider="schema")
@@ -76,6 +77,7 @@ class Configs:
             for budget in BUDGETS
         }
         self._options: dict[str, list[str]] = {}
+        self._lists: dict[tuple[str, ...], DefaultsList] = {}
         self._selections: dict[tuple[str, ...], Selection] = {}
 
     def options(self, group: str) -> list[str]:
@@ -87,27 +89,28 @@ class Configs:
     def loader(self, budget: str = "laptop") -> ConfigLoaderImpl:
         """For the parts of Hydra that need its own config: the launchers, `--help` and the like."""
         loader = ConfigLoaderImpl(self._search_path)
-        loader.repository = self._files[budget].delegate
+        loader.repository = _Files(self._search_path, budget, self._config_dir)
         return loader
 
     def select(self, command: str, choices: Sequence[str], budget: str = "laptop") -> Selection:
         """`choices` are overrides of config groups, such as `lifting=gaussian`."""
-        key = (command, budget, *choices)
-        if key not in self._selections:
-            self._selections[key] = self._merge(command, choices, self._files[budget])
-        return self._selections[key]
+        key = (command, *choices)
+        if key not in self._lists:
+            overrides = [_parse(line) for line in choices]
+            self._lists[key] = create_defaults_list(
+                self._files[budget], command, overrides, prepend_hydra=True, skip_missing=False
+            )
+        if (budget, *key) not in self._selections:
+            self._selections[budget, *key] = self._merge(self._lists[key], self._files[budget])
+        return self._selections[budget, *key]
 
     @staticmethod
-    def _merge(command: str, choices: Sequence[str], repository: Any) -> Selection:
-        overrides = [_parse(line) for line in choices]
-        listed = create_defaults_list(repository, command, overrides, True, skip_missing=False)
-        parts = [
-            ConfigLoaderImpl._embed_result_config(
-                repository.load_config(path), entry.package
-            ).config
-            for entry in listed.defaults
-            if not (path := str(entry.config_path)).startswith("hydra/")
-        ]
+    def _merge(listed: DefaultsList, repository: Any) -> Selection:
+        parts = []
+        for entry in listed.defaults:
+            if not str(entry.config_path).startswith("hydra/"):
+                file = repository.load_config(entry.config_path)
+                parts.append(ConfigLoaderImpl._embed_result_config(file, entry.package).config)
         settings: Any = OmegaConf.merge({}, *parts)
         hydra: Any = OmegaConf.to_container(settings.pop("hydra"))
         study: Any = OmegaConf.to_container(settings.pop("study", OmegaConf.create()))

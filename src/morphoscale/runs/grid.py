@@ -40,6 +40,7 @@ class Cell:
     """The option chosen in each config group."""
     overrides: Overrides
     """As typed, with those of the experiment."""
+    command: str
     line: CommandLine
     is_swept: bool
     """Whether `-m`, the experiment or an override makes it a sweep, however few its runs."""
@@ -70,21 +71,11 @@ def compose_grid(
             raise InputError(f"this sweep has more than {MOST_RUNS:,} runs; split it")
         is_swept = any([line.has_multirun_flag, planned, *(o.is_sweep_override() for o in typed)])
         points = itertools.islice(itertools.product(*axes.values()), limit)
-        cells: list[Cell] = []
-        composed: dict[object, tuple[dict[str, str], dict[str, Any]]] = {}
-        for overrides in (dict(zip(axes, values)) for values in points):
-            others = tuple(item for item in overrides.items() if item[0] != "seed")
-            if others in composed and overrides["seed"].isdecimal():
-                choices, shared = composed[others]
-                config = copy.deepcopy(shared) | {"seed": int(overrides["seed"])}
-                mistakes.check_settings(config, overrides)
-            else:
-                selection = _select(configs, command, overrides)
-                choices, config = selection.choices, _settings(configs, selection, overrides)
-                if not _reads_seed(selection, overrides):  # its other seeds need no composing
-                    composed[others] = choices, config
-            cells.append(Cell(config, dict(choices), overrides, line, is_swept))
-        return cells
+        grid = [dict(zip(axes, values)) for values in points]
+        return [
+            Cell(config, dict(selection.choices), overrides, command, line, is_swept)
+            for overrides, (selection, config) in zip(grid, _compose_each(configs, command, grid))
+        ]
 
 
 def compose_data(arguments: Sequence[str], own: dict[str, Any]) -> dict[str, Any]:
@@ -175,6 +166,31 @@ def _experiments_sweep(configs: Configs, command: str, axes: dict[str, list[str]
     return _as_lines(experiment_files(configs, command, axes["experiment"][0]).sweep)
 
 
+def _compose_each(
+    configs: Configs, command: str, grid: Sequence[Overrides]
+) -> Iterator[tuple[Selection, dict[str, Any]]]:
+    """Points that differ in the seed alone share the work, unless another setting may read it."""
+    shared: dict[object, tuple[Selection, dict[str, Any]]] = {}
+    for overrides in grid:
+        others = tuple(item for item in overrides.items() if item[0] != "seed")
+        if others in shared and overrides["seed"].isdecimal():
+            selection, first = shared[others]
+            config = copy.deepcopy(first) | {"seed": int(overrides["seed"])}
+            mistakes.check_settings(config, overrides)
+        else:
+            selection = _select(configs, command, overrides)
+            config = _settings(configs, selection, overrides)
+            if not _mentions_seed([overrides, OmegaConf.to_container(selection.settings)]):
+                shared[others] = selection, config
+        yield selection, config
+
+
+def _mentions_seed(node: Any) -> bool:
+    if isinstance(node, dict | list):
+        return any(map(_mentions_seed, node.values() if isinstance(node, dict) else node))
+    return "seed" in str(node)
+
+
 def _select(configs: Configs, command: str, overrides: Overrides) -> Selection:
     """The files for these overrides, at their budget and for the layout of their folder."""
     choices = {key: value for key, value in overrides.items() if _is_group(configs, key)}
@@ -230,11 +246,6 @@ def _settings(configs: Configs, selection: Selection, overrides: Overrides) -> d
         raise
     mistakes.check_settings(config, overrides)
     return config
-
-
-def _reads_seed(selection: Selection, overrides: Overrides) -> bool:
-    written = f"{OmegaConf.to_container(selection.settings)} {overrides}"
-    return bool(re.search(r"\$\{[^'\"]*seed", written))
 
 
 def _is_group(configs: Configs, key: str) -> bool:

@@ -16,13 +16,13 @@ from morphoscale.runs.configs import open_configs
 from morphoscale.runs.grid import Cell, composing, for_hydra
 
 
-def launcher_settings(cell: Cell, command: str) -> DictConfig:
+def launcher_settings(cell: Cell) -> DictConfig:
     """Hydra's own config, with the overrides of it that were typed."""
     outputs = os.path.expanduser(str(cell.config["paths"]["outputs"]))  # noqa: PTH111
     overrides = cell.overrides | {"paths.outputs": quoted(outputs)}
     with composing(cell.line.config_dir) as configs:
-        loader, lines = for_hydra(configs, command, [f"{k}={v}" for k, v in overrides.items()])
-        settings = loader.load_configuration(command, lines, RunMode.RUN)
+        loader, lines = for_hydra(configs, cell.command, [f"{k}={v}" for k, v in overrides.items()])
+        settings = loader.load_configuration(cell.command, lines, RunMode.RUN)
     settings.hydra.job.name = "morphoscale"
     return settings
 

@@ -66,7 +66,7 @@ def as_plain(value: Any) -> Plain:
     if isinstance(value, dict):
         return {str(key): as_plain(entry) for key, entry in value.items()}
     if isinstance(value, set | frozenset):
-        return sorted(map(repr, value))  # type: ignore[arg-type]
+        return as_plain(sorted(map(repr, value)))
     if is_plain(value):
         return value
     if inspect.isclass(value) or inspect.isroutine(value):
