@@ -40,7 +40,7 @@ def evaluate(*overrides: object) -> dict[str, dict[str, Any]]:
     from morphoscale.commands import evaluate, process
 
     with process.python_call(overrides) as arguments:
-        return evaluate.evaluate(arguments)
+        return evaluate.evaluate(arguments, may_start_again=False)
 
 
 def make_report(*overrides: object) -> "Path":

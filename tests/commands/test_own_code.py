@@ -1,6 +1,7 @@
 """A user's classes and config files, outside the package."""
 
 import csv
+import multiprocessing
 import re
 import shlex
 import shutil
@@ -109,12 +110,8 @@ def test_launchers_agree(own, cli):
     outcomes = []
     for launcher in ("basic", "joblib", "submitit_local"):
         words = [f"launcher={launcher}", f"paths.outputs={launcher} é", "threads=1", "workers=1"]
-        script = Path(sys.executable).with_name("morphoscale-train")
-        words = [*OWN, "data=squares", "lifting=box", "seed=0,1", *words]
-        if launcher == "joblib":  # its workers outlive the call, and keep their working folder
-            subprocess.run([script, *words], check=True)
-        else:
-            cli("train", *words)
+        cli("train", *OWN, "data=squares", "lifting=box", "seed=0,1", *words)
+        assert not multiprocessing.active_children()
         folders = run_folders(f"{launcher} é")
         outcomes.append(
             [(result_of(f)["metrics"], (f / "curves.csv").read_text()) for f in folders]
@@ -198,6 +195,7 @@ def test_our_figures_draw_a_users_run(own, cli):
     ("file", "text", "word", "message"),
     [
         ("lifting__gaussian", "_target_: lab.BoxLifting", "lifting=gaussian", "rename it"),
+        ("data__bare", "_target_: lab.Squares", "data=bare", "names no model"),
         ("lifting__bad", "levels: [1", "lifting=bad", "lifting/bad.yaml: while parsing"),
         ("lifting__bad", "_target_: lab.Nothing", "lifting=bad", "lab.Nothing cannot be imported"),
         (

@@ -1,5 +1,4 @@
 import logging
-import os
 import signal
 import sys
 import warnings
@@ -41,7 +40,8 @@ def process_state():
 
 
 def test_calls_leave_the_process_as_it_was(monkeypatch):
-    monkeypatch.setattr("ctypes.CDLL.mallopt", pytest.fail, raising=False)
+    for module in ("train", "evaluate", "job"):
+        monkeypatch.setattr(f"morphoscale.commands.{module}.tune_allocator", pytest.fail)
     for name in ("morphoscale", "pytorch_lightning"):
         logging.getLogger(name).setLevel(logging.WARNING)
     Path("conf").mkdir()
@@ -80,14 +80,22 @@ def test_failures_are_raised():
         morphoscale.train(*words, "trainer.accelerator=cpu", "trainer.devices=2")
 
 
-def test_an_interruption_reaches_the_caller_and_can_come_again(monkeypatch):
+@pytest.mark.parametrize(
+    ("number", "handler", "stop"),
+    [
+        (signal.SIGINT, signal.default_int_handler, KeyboardInterrupt),
+        (signal.SIGTERM, signal.SIG_DFL, SystemExit),
+    ],
+)
+def test_an_interruption_reaches_the_caller_and_can_come_again(monkeypatch, number, handler, stop):
     monkeypatch.setattr(
-        "morphoscale.runs.saving.Saving.save", lambda *_: os.kill(os.getpid(), signal.SIGINT)
+        "morphoscale.runs.saving.Saving.save", lambda *_: signal.raise_signal(number)
     )
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    previous = signal.signal(number, handler)
     try:
-        with pytest.raises(KeyboardInterrupt):
-            morphoscale.train(*TINY)
-        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        with pytest.raises(stop) as raised:
+            morphoscale.train(*TINY, "recipe.steps=6")
+        assert stop is KeyboardInterrupt or raised.value.code == 143
+        assert signal.getsignal(number) is handler
     finally:
-        signal.signal(signal.SIGINT, previous)
+        signal.signal(number, previous)

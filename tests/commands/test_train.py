@@ -11,6 +11,7 @@ from omegaconf import OmegaConf
 from morphoscale.runs.grid import compose_grid
 
 SMOKE = ("budget=smoke", "data.test_size=1")
+SMALL_SCENES = "data.test_side=64"
 
 
 def run_id(*overrides):
@@ -74,8 +75,9 @@ def test_it_learns_to_find_the_shapes(cli):
 
 
 def test_a_seed_repeats_and_a_finished_run_is_skipped(cli):
-    cli("train", "-m", *SMOKE, "seed=0,1")
-    cli("train", *SMOKE, "paths.outputs=again é, (2)=")
+    words = [*SMOKE, SMALL_SCENES, "lifting.levels=3"]
+    cli("train", "-m", *words, "seed=0,1")
+    cli("train", *words, "paths.outputs=again é, (2)=")
     first, second, again = [*run_folders(), *run_folders("again é, (2)=")]
     assert (
         (first / "curves.csv").read_text()
@@ -83,8 +85,8 @@ def test_a_seed_repeats_and_a_finished_run_is_skipped(cli):
         != (second / "curves.csv").read_text()
     )
     stamp = (first / "last.ckpt").stat().st_mtime_ns
-    assert "Finished earlier" in cli("train", *SMOKE).out
-    assert "2 finished, 0 partial, 1 to do; about" in cli("train", *SMOKE, "seed=0,1,2").out
+    assert "Finished earlier" in cli("train", *words).out
+    assert "2 finished, 0 partial, 1 to do; about" in cli("train", *words, "seed=0,1,2").out
     assert (first / "last.ckpt").stat().st_mtime_ns == stamp
 
 
@@ -104,12 +106,12 @@ def test_changed_data_is_never_taken_for_the_old(cli, data_folder):
     assert run_id("data=folder", f"data.root={write_cells(root, classes=3)}") != before
 
 
-@pytest.mark.parametrize("data", ["shapes", "mnist_large_scale"])
+@pytest.mark.parametrize("data", [f"shapes {SMALL_SCENES}", "mnist_large_scale"])
 def test_liftings_and_poolings_sweep_together(cli, data):
     cli(
         "train",
         "-m",
-        f"data={data}",
+        *f"data={data}".split(),
         "lifting=gaussian,dilation",
         "pooling=max,morph_parabolic,morph_general",
         *SMOKE,
@@ -130,7 +132,8 @@ def test_liftings_and_poolings_sweep_together(cli, data):
     ],
 )
 def test_options_compose(cli, overrides):
-    cli("train", *SMOKE, "recipe.steps=2", *overrides.split())
+    small = [] if "data=" in overrides else [SMALL_SCENES]
+    cli("train", *SMOKE, *small, "recipe.steps=2", *overrides.split())
     assert len(run_folders()) == len(compose_grid(overrides.split()))
 
 

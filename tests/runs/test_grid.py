@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from fixtures import result_of, run_folders, write_cells, write_classes
+from fixtures import ROOT, result_of, run_folders, write_cells, write_classes
 
 import morphoscale
 from morphoscale.runs.grid import compose_data, compose_grid
@@ -108,3 +108,11 @@ def test_evaluating_a_moved_folder_scores_the_runs_own_test_images(cli):
         f"run={run.folder}", "data=folder", f"data.root={moved}"
     ).values()
     assert found["metrics"] == run.metrics
+
+
+def test_a_data_set_copied_from_the_first_release(lab):
+    text = (ROOT / "configs/data/nuclei.yaml").read_text()
+    assert "/recipe: folder" in text
+    lab("", data__copy=text.replace("/recipe: folder", "/recipe/folder: ${budget}"))
+    copied = config_of("--config-dir=conf", "data=copy", "budget=paper")
+    assert copied == config_of("data=nuclei", "budget=paper")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from morphoscale.commands.printing import metrics_table
+from morphoscale.commands.process import SEVERAL_DEVICES
 from morphoscale.commands.shell import command, single
 from morphoscale.errors import InputError
 from morphoscale.files import write_text
@@ -22,7 +23,7 @@ def main() -> None:
         evaluate(arguments)
 
 
-def evaluate(arguments: Sequence[str]) -> dict[str, dict[str, Any]]:
+def evaluate(arguments: Sequence[str], may_start_again: bool = True) -> dict[str, dict[str, Any]]:
     """The overrides of `data` change each run's own data, and the others are the command's."""
     line = CommandLine.parse(arguments)
     on_data = [word for word in line.overrides if word.lstrip("+").startswith(("data=", "data."))]
@@ -31,7 +32,7 @@ def evaluate(arguments: Sequence[str]) -> dict[str, dict[str, Any]]:
     factors, trust = _factors(config["scales"], config["steps_per_octave"]), config["trust"]
     from morphoscale.deploy.evaluation import Evaluation
     from morphoscale.runs.checkpoints import load_trained
-    from morphoscale.runs.machine import is_first_process
+    from morphoscale.runs.machine import build_trainer, is_first_process
     from morphoscale.runs.trust import refuse_foreign_code
 
     results: dict[str, dict[str, Any]] = {}
@@ -39,8 +40,9 @@ def evaluate(arguments: Sequence[str]) -> dict[str, dict[str, Any]]:
         for run in [load_trained(folder, trust) for folder in _run_folders(line)]:
             settings = _on_this_machine(run.config, config, line.typed("paths.data") is not None)
             data = settings["data"] = compose_data([*line.flags, *on_data], run.config["data"])
-            if not line.typed("data"):  # what the user names needs no trust
-                refuse_foreign_code({"_target_": data["_target_"]}, run.folder, trust)
+            refuse_foreign_code(_from_checkpoint(data, run.config["data"], line), run.folder, trust)
+            if not may_start_again and build_trainer(settings).world_size > 1:
+                raise InputError(SEVERAL_DEVICES)
             evaluation = Evaluation(run, settings)
             result = {"data": data, "metrics": evaluation.scores()}
             if factors:
@@ -53,6 +55,18 @@ def evaluate(arguments: Sequence[str]) -> dict[str, dict[str, Any]]:
         default = Path(config["paths"]["outputs"]) / "evaluations" / next(iter(results))
         _show(results, Path(config["output"] or default).expanduser())
     return results
+
+
+def _from_checkpoint(
+    data: dict[str, Any], own: dict[str, Any], line: CommandLine
+) -> dict[str, Any]:
+    """The settings that could name code. A data set that the user names needs no trust."""
+    stored = {key: value for key, value in data.items() if value == own.get(key)}
+    if line.typed("data"):
+        stored.pop("_target_", None)
+    if isinstance(stored.get("root"), str):
+        del stored["root"]
+    return stored
 
 
 def _on_this_machine(

@@ -14,6 +14,9 @@ from typing import Any
 from morphoscale.runs.arguments import CommandLine
 from morphoscale.runs.targets import working_folder_importable
 
+SEVERAL_DEVICES = (
+    "for several devices Lightning would start your whole program again; use the command instead"
+)
 _ONE_CALL_AT_A_TIME = threading.RLock()
 _STAND_INS = str.maketrans({"−": "-", "–": "-", "…": "...", "±": "+-", "×": "x"})
 
@@ -36,13 +39,20 @@ def python_call(overrides: Sequence[object]) -> Iterator[list[str]]:
     with _ONE_CALL_AT_A_TIME, set_up_for(arguments), ExitStack() as stack:
         for restorer in (_torch_restored, _loggers_restored, signals_restored):
             stack.enter_context(restorer())
-        yield arguments
+        from pytorch_lightning.utilities.exceptions import SIGTERMException
+
+        try:
+            yield arguments
+        except SIGTERMException:  # it would end the program with status 0
+            sys.exit(128 + signal.SIGTERM)
 
 
 @contextmanager
 def signals_restored() -> Iterator[None]:
     """Lightning turns Ctrl-C into an exit and ignores it from then on; this undoes both."""
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    handlers = {number: signal.getsignal(number) for number in numbers}
     try:
         yield
     except SystemExit as stop:
@@ -51,7 +61,7 @@ def signals_restored() -> Iterator[None]:
         raise
     finally:
         for number, handler in handlers.items():
-            if handler is not None and signal.getsignal(number) != handler:
+            if handler is not None:  # None is one that Python did not install
                 signal.signal(number, handler)
 
 

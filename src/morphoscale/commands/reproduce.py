@@ -7,11 +7,10 @@ from pathlib import Path
 from morphoscale.commands.report import on_present_data, report
 from morphoscale.commands.shell import command
 from morphoscale.commands.train import train
-from morphoscale.errors import DivergedError, MissingDataError
+from morphoscale.errors import MissingDataError
 from morphoscale.report.study import PAPERS, experiments_on, load_study
 from morphoscale.runs.allocator import tune_allocator
 from morphoscale.runs.arguments import CommandLine
-from morphoscale.runs.faults import explain
 from morphoscale.runs.grid import Cell, compose_grid
 from morphoscale.runs.sweep import SweepError
 
@@ -36,8 +35,8 @@ def _reproduce(cells: Sequence[Cell]) -> bool:
     if load_study(cells[0].choices["experiment"], cells[0].line.config_dir).trains:
         try:
             train(cells)
-        except (SweepError, DivergedError) as error:
-            print(f"error: {explain(error)}", file=sys.stderr)
+        except SweepError as error:
+            print(f"error: {error}", file=sys.stderr)
             is_whole = False
     report(cells)
     return is_whole

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from morphoscale.commands.process import SEVERAL_DEVICES
 from morphoscale.commands.shell import command
 from morphoscale.errors import InputError
 from morphoscale.runs.allocator import tune_allocator
@@ -30,13 +31,13 @@ def train(cells: Sequence[Cell], may_start_again: bool = True) -> list[Run]:
     runs = list({run.id: run for run in map(Cell.run, cells)}.values())
     first = cells[0]
     has_launcher = first.choices["hydra/launcher"] != "basic"
-    is_launched = len(runs) > 1 or has_launcher or any(map(is_for_hydra, first.overrides))
+    needs_launcher = len(runs) > 1 or has_launcher or any(map(is_for_hydra, first.overrides))
     devices = max(check_run(run) for run in {run.family: run for run in runs}.values())
-    if devices > 1 and is_launched:
+    if devices > 1 and needs_launcher:
         raise InputError("several devices serve one run; a sweep shares them by launcher=joblib")
     if devices > 1 and not may_start_again:
-        raise InputError("several devices need a process each; use the command morphoscale-train")
-    if is_launched:
+        raise InputError(SEVERAL_DEVICES)
+    if needs_launcher or (first.is_swept and devices == 1):
         _sweep(first, runs)
     else:
         run_alone(runs[0])

@@ -19,6 +19,7 @@ from hydra._internal.config_repository import CachingConfigRepository, ConfigRep
 from hydra._internal.defaults_list import DefaultsList, create_defaults_list
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
+from hydra.core.default_element import GroupDefault, InputDefault
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
@@ -149,6 +150,8 @@ class _Files(ConfigRepository):
             raise InputError(f"{config_path}.yaml: {' '.join(str(error).split())}") from error
         if file and not file.is_schema_source:
             file.config = OmegaConf.create(self._at_budget(OmegaConf.to_container(file.config)))
+            for entry in file.defaults_list or []:
+                _respell_recipe(entry)
         return file
 
     def _at_budget(self, node: Any) -> Any:
@@ -171,6 +174,12 @@ class _Files(ConfigRepository):
         theirs, ours = self.config_dir / name, files(_PACKAGE) / name
         if theirs.is_file() and ours.is_file() and theirs.read_bytes() != ours.read_bytes():
             raise InputError(f"{theirs} has the name of one of morphoscale's own files; rename it")
+
+
+def _respell_recipe(entry: InputDefault) -> None:
+    """Data sets copied from the first release name theirs as `/recipe/folder: ${budget}`."""
+    if isinstance(entry, GroupDefault) and entry.value == "${budget}" and not entry.optional:
+        entry.group, _, entry.value = str(entry.group).rpartition("/")
 
 
 @cache

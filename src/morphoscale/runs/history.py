@@ -14,6 +14,7 @@ _RECIPE = "morphoscale.training.Recipe"
 
 ADDED_SETTINGS: dict[str, dict[str, Any]] = {
     "morphoscale.datasets.Folder": {"intensity": "absolute", "masks": None, "task": None},
+    "morphoscale.nn.MorphPool2d": {"return_provenance": True},
     _RECIPE: {"loss": "cross_entropy", "class_weights": None},
 }
 """Each new argument, with the value that behaves as before. That value is left out of the id."""

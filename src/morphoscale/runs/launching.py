@@ -37,8 +37,20 @@ def launch(settings: DictConfig, job: Callable[[int], None], count: int) -> None
         loader: Any = _NothingToCompose()
         context = HydraContext(loader, Callbacks(settings))
         launcher = Plugins.instance().instantiate_launcher(context, task, settings)
-        for outcome in launcher.launch([[] for _ in range(count)], initial_job_idx=0):
-            _ = outcome.return_value  # raises what the job raised
+        try:
+            outcomes = launcher.launch([[] for _ in range(count)], initial_job_idx=0)
+        finally:
+            if settings.hydra.runtime.choices["hydra/launcher"] == "joblib":
+                _end_joblib_workers()
+    for outcome in outcomes:
+        _ = outcome.return_value  # raises what the job raised
+
+
+def _end_joblib_workers() -> None:
+    """They would serve the next call too, with this one's working folder, code and GPU memory."""
+    from joblib.externals.loky import get_reusable_executor
+
+    get_reusable_executor(reuse=True).shutdown()
 
 
 class _NothingToCompose:

@@ -19,6 +19,7 @@ _SLOTS = {
     "pooling": "model=scale_segmenter, scale_classifier or down_up",
     "unpooling": "model=scale_segmenter or down_up, and a pooling other than none",
 }
+_FROM_DATA = {"model": "scale_segmenter", "recipe": "folder"}
 _OPEN_SECTIONS = (
     *("hydra", "trainer", "data", "model"),
     *("recipe.optimizer", "recipe.schedule", "recipe.loss", *_SLOTS),
@@ -48,6 +49,8 @@ def check_values(override: Override, values: Sequence[str], configs: Configs) ->
         raise InputError(f"{override.input_line} is empty, so it stands for no run")
     if len(values) > 1 and (key in ("experiment", "launcher") or is_for_hydra(key)):
         raise InputError(f"{key} takes one value; run them one after another")
+    if key == "hydra/sweeper":
+        raise InputError("a sweep is always a grid, so hydra/sweeper has no effect")
     unknown = [value for value in values if value not in options]
     if options and unknown:
         raise InputError(f"{key}={unknown[0]} is unknown; choose from {', '.join(options)}")
@@ -62,8 +65,17 @@ def check_choices(configs: Configs, command: str, choices: dict[str, str]) -> No
             typed = f"{group}={choices[group]}"
             if group in _SLOTS:
                 raise InputError(f"{typed} has no effect here; it needs {_SLOTS[group]}")
+            if group in _FROM_DATA and "data" in selection.choices:
+                raise InputError(_no_default(group))
             raise InputError(f"{typed} has no effect here; this command takes {_keys(selection)}")
         made.append(f"{group}={choices[group]}")
+
+
+def _no_default(group: str) -> str:
+    return (
+        f"the data set's file names no {group}; start it with `# @package _global_`, put its "
+        f"settings under `data:`, and add `- /{group}: {_FROM_DATA[group]}` to its defaults"
+    )
 
 
 def _depth(group: str) -> int:
@@ -98,6 +110,9 @@ def check_settings(config: dict[str, Any], overrides: dict[str, str]) -> None:
     seed = config.get("seed", 0)
     if type(seed) is not int or not 0 <= seed < 2**32:
         raise InputError(f"seed={seed} is not a whole number from 0 to 2^32 − 1")
+    lacking = [group for group in _FROM_DATA if group not in config]
+    if lacking and "data" in config:
+        raise InputError(_no_default(lacking[0]))
     for key in overrides:
         slot = key.lstrip("+").split(".")[0]
         if slot in _SLOTS and not _is_part_of(config.get("model"), config.get(slot), slot):
