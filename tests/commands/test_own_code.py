@@ -196,6 +196,7 @@ def test_our_figures_draw_a_users_run(own, cli):
     [
         ("lifting__gaussian", "_target_: lab.BoxLifting", "lifting=gaussian", "rename it"),
         ("data__bare", "_target_: lab.Squares", "data=bare", "names no model"),
+        ("variant__bare", "model: {width: 4}", "variant=bare", "first line must be"),
         ("lifting__bad", "levels: [1", "lifting=bad", "lifting/bad.yaml: while parsing"),
         ("lifting__bad", "_target_: lab.Nothing", "lifting=bad", "lab.Nothing cannot be imported"),
         (

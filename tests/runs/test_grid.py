@@ -28,7 +28,8 @@ def test_class_folders_get_the_model_that_is_asked_for(tmp_path, asked):
 
 
 def test_the_defaults_of_class_folders_are_below_everything_else(lab):
-    write_classes(Path("kinds")), write_cells(Path("cells"))
+    write_classes(Path("kinds"))
+    write_cells(Path("cells"))
     lab(
         "",
         data__kinds="# @package _global_\ndefaults: [folder, _self_]\ndata: {root: kinds}",

@@ -36,10 +36,6 @@ class Claim:
 @dataclass
 class Study:
     title: str
-    page: str | None = None
-    """`morphoscale-reproduce experiment=<page>` does all the experiments of a page."""
-    place: int = 0
-    """The order on that page."""
     metrics: dict[str, str] = field(default_factory=dict)
     """The table's metrics, with their headings."""
     variants_across: bool = False
@@ -56,6 +52,10 @@ class Study:
     trains: bool = True
     shows_time: bool = False
     """Add the mean training time to the table."""
+    page: str | None = None
+    """`morphoscale-reproduce experiment=<page>` does all the experiments of a page."""
+    place: int = 0
+    """The order on that page."""
 
     def __post_init__(self) -> None:
         for name in ("metrics", "figures"):

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
@@ -118,7 +119,9 @@ def experiment_files(configs: Configs, command: str, name: str) -> Selection:
     return _choose(configs, command, _one_value_each(axes))
 
 
-def for_hydra(configs: Configs, command: str, words: Sequence[str]) -> tuple[Any, list[str]]:
+def for_hydra(
+    configs: Configs, command: str, words: Sequence[str]
+) -> tuple[ConfigLoader, list[str]]:
     """The loader and the overrides with which Hydra itself arrives at the same settings."""
     overrides = _one_value_each(_axes(configs, _parse(configs, words)))
     selection = _select(configs, command, overrides)
@@ -194,7 +197,7 @@ def _mentions_seed(node: Any) -> bool:
 def _select(configs: Configs, command: str, overrides: Overrides) -> Selection:
     """The files for these overrides, at their budget and for the layout of their folder."""
     choices = {key: value for key, value in overrides.items() if _is_group(configs, key)}
-    selection = _choose(configs, command, choices, _typed_budget(overrides))
+    selection = _choose(configs, command, choices, _known_budget(overrides.get("budget", "laptop")))
     if "layout" not in choices and _holds_class_folders(selection, overrides):
         choices["layout"] = "classes"
     return _choose(configs, command, choices, _budget(selection, overrides))
@@ -208,10 +211,6 @@ def _choose(
     except HydraException:
         mistakes.check_choices(configs, command, choices)
         raise
-
-
-def _typed_budget(overrides: Overrides) -> str:
-    return _known_budget(overrides.get("budget", "laptop"))
 
 
 def _budget(selection: Selection, overrides: Overrides) -> str:
@@ -234,6 +233,7 @@ def _holds_class_folders(selection: Selection, overrides: Overrides) -> bool:
 
 
 def _settings(configs: Configs, selection: Selection, overrides: Overrides) -> dict[str, Any]:
+    mistakes.check_files(selection)
     values = {
         key: value
         for key, value in overrides.items()

@@ -71,6 +71,18 @@ def check_choices(configs: Configs, command: str, choices: dict[str, str]) -> No
         made.append(f"{group}={choices[group]}")
 
 
+def check_files(selection: Selection) -> None:
+    """Raise where a user's file has put its settings out of reach."""
+    present = selection.settings.keys()
+    for group in ("experiment", "variant"):
+        if group in present and OmegaConf.is_dict(node := selection.settings[group]) and node:
+            name = f"{group}/{selection.choices.get(group)}.yaml"
+            raise InputError(f"nothing reads {name}; its first line must be `# @package _global_`")
+    lacking = [group for group in _FROM_DATA if group not in present]
+    if lacking and "data" in present:
+        raise InputError(_no_default(lacking[0]))
+
+
 def _no_default(group: str) -> str:
     return (
         f"the data set's file names no {group}; start it with `# @package _global_`, put its "
@@ -110,9 +122,6 @@ def check_settings(config: dict[str, Any], overrides: dict[str, str]) -> None:
     seed = config.get("seed", 0)
     if type(seed) is not int or not 0 <= seed < 2**32:
         raise InputError(f"seed={seed} is not a whole number from 0 to 2^32 − 1")
-    lacking = [group for group in _FROM_DATA if group not in config]
-    if lacking and "data" in config:
-        raise InputError(_no_default(lacking[0]))
     for key in overrides:
         slot = key.lstrip("+").split(".")[0]
         if slot in _SLOTS and not _is_part_of(config.get("model"), config.get(slot), slot):
