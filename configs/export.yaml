@@ -3,6 +3,7 @@ defaults:
   - _self_
 
 run: ???
+trust: null # a package of yours, or a [list], whose classes the run may build
 output: null # by default the run's folder
 
 hydra:
@@ -13,3 +14,4 @@ hydra:
       Examples:
         morphoscale-export run=outputs/runs/NAME
         morphoscale-export run=outputs/runs/NAME output=exported
+        morphoscale-export run=outputs/runs/NAME trust=my_package

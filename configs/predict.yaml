@@ -12,6 +12,7 @@ white: null
 tile: 768
 device: auto
 threads: auto
+trust: null
 
 hydra:
   help:
@@ -31,3 +32,4 @@ hydra:
         tile=768             larger images are predicted in tiles of this side, with the same result
         device=auto          or cpu, or cuda
         threads=auto         or their number
+        trust=null           a package of yours, or a [list], whose classes the run may build

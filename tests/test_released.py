@@ -11,6 +11,9 @@ from fixtures import ROOT, result_of
 from PIL import Image
 
 from morphoscale.deploy import load_run
+from morphoscale.fingerprints import format_1_fingerprint
+from morphoscale.layout import list_folder
+from morphoscale.runs.checkpoints import read_checkpoint, write_checkpoint
 
 RELEASED = ROOT / "tests/released"
 RUNS = json.loads((RELEASED / "index.json").read_text())
@@ -27,7 +30,9 @@ def stored(cli):
 
 
 def command(name):
-    return RUNS[name]["command"].split()
+    """With the changelog's upgrade step for folders."""
+    words = RUNS[name]["command"].split()
+    return [*words, "data.intensity=absolute"] if "data=folder" in words else words
 
 
 def assert_predicts_as_released(name, folder, tolerance):
@@ -56,3 +61,19 @@ def test_a_finished_run(cli, stored, name):
 def test_an_unfinished_run_ends_as_it_would_have(cli, stored, name):
     assert f"Resuming {stored[name].name}" in cli("train", *command(name)).out
     assert_predicts_as_released(name, stored[name], 0.05)  # other processors round otherwise
+
+
+def test_a_changed_default_does_not_take_a_stored_run(cli, stored):
+    assert "0 of 1" in cli("report", *RUNS["folder_segmenter"]["command"].split()).out
+
+
+def test_a_run_is_never_scored_on_what_it_was_trained_on(cli, stored):
+    """That release pooled `images/train` and `images/test`, and split them anew."""
+    for kind in ("images", "masks"):
+        for path in sorted(Path("cells", kind).iterdir()):
+            (split := path.parent / ("test" if path.stem < "5" else "train")).mkdir(exist_ok=True)
+            path.rename(split / path.name)
+    checkpoint = read_checkpoint(file := stored["folder_segmenter"] / "last.ckpt")
+    checkpoint["morphoscale"]["fingerprint"] = format_1_fingerprint(list_folder(Path("cells")))
+    write_checkpoint(checkpoint, file)
+    assert "may have trained on any" in cli("evaluate", f"run={file}", fails=True).err

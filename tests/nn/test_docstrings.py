@@ -12,7 +12,6 @@ PUBLIC = {
     for name, function in inspect.getmembers(equivariance, inspect.isfunction)
     if function.__module__ == equivariance.__name__ and not name.startswith("_")
 }
-del PUBLIC["Predictor"]
 
 
 def listed_arguments(docstring):

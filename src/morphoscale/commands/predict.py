@@ -17,7 +17,7 @@ def main() -> None:
 
         _set_threads(config["threads"])
         wanted = Wanted(config["format"], config["overlays"], config["probabilities"])
-        model = load_run(config["run"], config["device"], config["tile"])
+        model = load_run(config["run"], config["device"], config["tile"], config["trust"])
         source, output = (Path(config[key]).expanduser() for key in ("input", "output"))
         outcome = predict_files(model, source, output, wanted, config["white"])
         done = outcome.predicted + outcome.done_before + outcome.corrected

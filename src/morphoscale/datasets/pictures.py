@@ -40,13 +40,6 @@ def overlay(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return rgb
 
 
-def show_target(target: np.ndarray) -> np.ndarray:
-    """A mask in its colours, or a depth map from black at 0 to white at 10 m."""
-    if target.dtype == np.uint8:
-        return PALETTE[target]
-    return (target[..., None].repeat(3, 2) * 25.5).clip(0, 255).astype(np.uint8)
-
-
 def save_sheet(path: Path, pictures: Sequence[tuple[str, np.ndarray]], columns: int) -> None:
     """Captioned RGB pictures on a grid."""
     side, caption = 224, 18

@@ -19,6 +19,7 @@ from morphoscale.deploy.model import TrainedModel, check_white
 from morphoscale.errors import InputError
 from morphoscale.fingerprints import digest, file_digest
 from morphoscale.layout import IMAGE_SUFFIXES, count_files, list_folder
+from morphoscale.runs.faults import is_out_of_memory
 from morphoscale.tasks.task import Wanted
 
 _FAULTS_OF_ONE_FILE = (errno.ENAMETOOLONG, errno.ENOENT, errno.EACCES, errno.EISDIR)
@@ -60,15 +61,23 @@ def predict_files(
                         prediction = model.predict(picture, white, wanted.probabilities, _warn)
                         destination.write(stem, origin, picture, prediction)
                     _count(outcome, state, path, None if stem == stems[name][0] else stem)
-                except (InputError, OSError) as error:
-                    if isinstance(error, OSError) and error.errno not in _FAULTS_OF_ONE_FILE:
+                except Exception as error:
+                    if (message := _fault_of_one_file(error, folder / name)) is None:
                         raise
-                    tqdm.write(f"error: {error}", sys.stderr)
+                    tqdm.write(f"error: {message}", sys.stderr)
                     outcome.failed += 1
         finally:
             if destination.table:
                 destination.table.save()
     return outcome
+
+
+def _fault_of_one_file(error: Exception, path: Path) -> str | None:
+    """What to say before going on to the next; None for a fault that would stop them all."""
+    if is_out_of_memory(error):
+        return f"{path} needs more memory than there is; lower tile, or cut the image into parts"
+    is_own = isinstance(error, OSError) and error.errno in _FAULTS_OF_ONE_FILE
+    return str(error) if is_own or isinstance(error, InputError) else None
 
 
 def _count(outcome: Outcome, state: State, path: Path, other_stem: str | None) -> None:

@@ -13,7 +13,7 @@ from morphoscale.errors import InputError
 from morphoscale.models import Network
 from morphoscale.runs import machine
 from morphoscale.runs.build import build_source
-from morphoscale.runs.checkpoints import TrainedRun, refuse_foreign_code
+from morphoscale.runs.checkpoints import TrainedRun
 from morphoscale.tasks import task_of
 from morphoscale.training import DataModule, Learner
 from morphoscale.training.callbacks import Progress
@@ -24,7 +24,6 @@ class Evaluation:
     """`config` is the run's own, with any other data or machine settings put in."""
 
     def __init__(self, run: TrainedRun, config: dict[str, Any]) -> None:
-        refuse_foreign_code({"_target_": config["data"]["_target_"]}, run.folder)
         self.run, self.config, self.task = run, config, task_of(run.description)
         self.source = self._as_test_data(build_source(config))
         self.learner = Learner(run.predictor, self.task)

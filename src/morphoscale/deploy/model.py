@@ -15,6 +15,7 @@ from morphoscale.errors import InputError
 from morphoscale.models import Predictor
 from morphoscale.models.predictor import TILE
 from morphoscale.runs.checkpoints import load_trained
+from morphoscale.runs.trust import Trust
 from morphoscale.tasks import Prediction, task_of
 
 
@@ -93,15 +94,18 @@ def check_white(white: float | None) -> None:
         raise InputError(f"white must be a positive number, not {white!r}")
 
 
-def load_run(folder: str | Path, device: str = "cpu", tile: int = TILE) -> TrainedModel:
+def load_run(
+    folder: str | Path, device: str = "cpu", tile: int = TILE, trust: Trust = None
+) -> TrainedModel:
     """The model of a finished run.
 
     Args:
         folder: The run's folder, or its checkpoint.
         device: Such as "cpu" or "cuda", or "auto".
         tile: Larger images are predicted in tiles of this side.
+        trust: The packages, besides morphoscale, whose classes the run may build.
     """
-    run = load_trained(folder)
+    run = load_trained(folder, trust)
     if device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
     try:

@@ -4,11 +4,12 @@ An ordinary convolutional network is the case of a single level.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 
 from torch import Tensor, nn
 
+from morphoscale.functional import scale_correlation
 from morphoscale.nn import (
     Lifting,
     MaxReduction,
@@ -20,7 +21,9 @@ from morphoscale.nn import (
     ScaleSpace,
     Unpooling,
 )
-from morphoscale.nn.members import call
+from morphoscale.nn.members import call, is_hooked
+
+_CLASSES_AT_ONCE = 4
 
 PoolingFor = Callable[[int], Pooling]
 UnpoolingFor = Callable[[int], Unpooling]
@@ -75,6 +78,33 @@ class DenseNetwork(Network):
 
     def forward(self, image: Tensor) -> Tensor:
         return call(self.reduction, self.scale_space(image))
+
+    def forward_in_parts(self, image: Tensor) -> Iterator[Tensor]:
+        """The output in groups of channels, for inference.
+
+        Every level has a value for each class and pixel before the reduction, which for many
+        classes is far more than the output itself.
+        """
+        *body, head = self.trunk
+        is_separable = (
+            type(self).forward is DenseNetwork.forward
+            and type(head) is ScaleCorrelation
+            and head.groups == 1
+            and type(self.reduction).reduce.__module__ == Reduction.__module__
+            and not any(map(is_hooked, (self, self.trunk, head, self.reduction)))
+        )
+        if (
+            not is_separable
+            or len(head.weight) <= _CLASSES_AT_ONCE
+            or len(self.lifting.spacings) == 1
+        ):
+            yield self(image)
+            return
+        features = call(ScaleSequential(*body), ScaleSpace.of(self.lifting(image)))
+        for start in range(0, len(head.weight), _CLASSES_AT_ONCE):
+            rows = slice(start, start + _CLASSES_AT_ONCE)
+            bias = None if head.bias is None else head.bias[rows]
+            yield self.reduction(scale_correlation(features, head.weight[rows], bias, head.stride))
 
     def footprint(self, contrast: float) -> tuple[int, int] | None:
         """How far an output pixel sees, and the smallest shift that the network commutes with.

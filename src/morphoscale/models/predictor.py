@@ -69,9 +69,13 @@ class Predictor(nn.Module):
                 piece = self.exposure.apply(piece, window.to(piece.device))
             else:
                 piece = piece / white
-            output = self.network(self.standardize(piece))
-            yield (target[0], target[1]), output[:, :, keep[0], keep[1]]
-            del output  # before the next is made
+            yield (target[0], target[1]), self._output(self.standardize(piece), *keep)
+
+    def _output(self, x: Tensor, rows: slice, columns: slice) -> Tensor:
+        if not isinstance(self.network, DenseNetwork) or torch.is_grad_enabled():
+            return self.network(x)[:, :, rows, columns]
+        parts = (part[:, :, rows, columns] for part in self.network.forward_in_parts(x))
+        return torch.cat(list(parts), 1)
 
     def _tiling(self, image: Tensor, white: float, tile: int) -> tuple[int, int]:
         side = max(image.shape[2:])

@@ -10,12 +10,12 @@ from matplotlib.patches import Patch, Rectangle
 
 from morphoscale import functional as MF
 from morphoscale.datasets import IGNORED
-from morphoscale.datasets.pictures import PALETTE, show_target, to_rgb
+from morphoscale.datasets.pictures import PALETTE, to_rgb
 from morphoscale.nn import Hourglass
 from morphoscale.report.results import Row
 from morphoscale.report.style import panels, show, title_of
-from morphoscale.runs.checkpoints import load_trained
-from morphoscale.runs.examples import load_examples
+from morphoscale.runs.checkpoints import load_composed
+from morphoscale.runs.examples import load_examples, stored_task
 
 
 def steps(rows: Sequence[Row]) -> Figure:
@@ -47,7 +47,7 @@ def structuring_functions(rows: Sequence[Row]) -> Figure | None:
     for row in rows:
         run, pooling = row.first_finished(), row.settings["pooling"]
         if pooling in ("morph_parabolic", "morph_general") and run and run.checkpoint.exists():
-            layers = load_trained(run.folder).predictor.modules()
+            layers = load_composed(run).predictor.modules()
             outermost = next(layer for layer in layers if isinstance(layer, Hourglass))
             for part in ("pool", "unpool"):
                 h = getattr(outermost, part).structure().detach()[:8]
@@ -76,20 +76,18 @@ def predictions(rows: Sequence[Row]) -> Figure | None:
     runs = {
         row.settings["pooling"]: run
         for row, run in found
-        if run and (run.folder / "examples.npz").exists()
+        if run and (run.folder / "examples.npz").exists() and run.checkpoint.exists()
     }
     if not runs:
         return None
     examples = {pooling: load_examples(run.folder) for pooling, run in runs.items()}
-    first = next(iter(examples.values()))
+    first, task = next(iter(examples.values())), stored_task(next(iter(runs.values())).checkpoint)
     names = [name for name in first if name.startswith("test")][:4]
     figure, axes = panels(len(names), 2 + len(runs), 2.1, 1.65 + 0.7 / len(names))
     for index, (line, name) in enumerate(zip(axes, names)):
-        pictures = {"Input": to_rgb(first[name].image), "Truth": show_target(first[name].truth)}
-        pictures |= {
-            title_of(pooling): show_target(own[name].prediction)
-            for pooling, own in examples.items()
-        }
+        drawn = {key: task.draw_prediction(name, *own[name]) for key, own in examples.items()}
+        pictures = {"Input": to_rgb(first[name].image), "Truth": next(iter(drawn.values()))[1][1]}
+        pictures |= {title_of(pooling): own[-1][1] for pooling, own in drawn.items()}
         for panel, (title, picture) in zip(line, pictures.items()):
             show(panel, picture, "" if index else title)
     classes = next(r for row, _ in found for r in row.results.values())["data"]["classes"]

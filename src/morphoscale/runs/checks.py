@@ -7,10 +7,11 @@ import torch
 from morphoscale.datasets import Folder, Source
 from morphoscale.errors import InputError
 from morphoscale.models import Network
-from morphoscale.runs.build import build_predictor, build_recipe, build_source
+from morphoscale.runs.build import build_recipe
 from morphoscale.runs.faults import settings_of
 from morphoscale.runs.machine import build_trainer
 from morphoscale.runs.run import Run
+from morphoscale.runs.warm_start import first_predictor, training_source
 from morphoscale.tasks import task_of
 from morphoscale.training import Recipe
 from morphoscale.training.stream import planned_side
@@ -20,7 +21,7 @@ _TRIAL_SIDE = 8
 
 def check_run(run: Run) -> int:
     """Raise for whatever would stop a run after it had started; return its number of devices."""
-    source = build_source(run.config)
+    source = training_source(run.config)
     pooling, unpooling = (run.choices.get(slot) for slot in ("pooling", "unpooling"))
     if pooling == "strided" and unpooling != "bilinear":
         raise InputError("pooling=strided has no winners to put back; choose unpooling=bilinear")
@@ -46,7 +47,7 @@ def _without_gpus(config: dict[str, Any]) -> dict[str, Any]:
 
 def _try_training(run: Run, source: Source, devices: int) -> None:
     recipe, description = build_recipe(run.config), source.describe()
-    network = build_predictor(run.config["model"], description).network
+    network = first_predictor(run.config, description).network
     task_of(description).loss(recipe.loss, recipe.class_weights)
     with settings_of("recipe"):
         recipe.schedule(recipe.optimizer(network.parameters()), 10)

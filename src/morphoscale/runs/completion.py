@@ -19,13 +19,14 @@ from morphoscale.datasets import Source
 from morphoscale.errors import DivergedError, InputError
 from morphoscale.files import remove_partials
 from morphoscale.runs import cluster, machine
-from morphoscale.runs.build import build_predictor, build_recipe, build_source
+from morphoscale.runs.build import build_recipe
 from morphoscale.runs.checkpoints import CHECKPOINT_FORMAT, KEY, read_checkpoint
 from morphoscale.runs.examples import save_data_sheet, save_examples
 from morphoscale.runs.provenance import UNKNOWN, Hardware, hardware_of, hardware_so_far, provenance
 from morphoscale.runs.run import Run
 from morphoscale.runs.saving import CheckpointFiles, Saving, write_curves
 from morphoscale.runs.tracking import send_finished, tracking
+from morphoscale.runs.warm_start import first_predictor, training_source
 from morphoscale.tasks import task_of
 from morphoscale.training import DataModule, Learner
 from morphoscale.training.callbacks import Curves, Progress
@@ -37,7 +38,7 @@ log = logging.getLogger("morphoscale")
 
 def complete(run: Run) -> bool:
     """Train or resume, unless it has finished (False). No result is written that is not whole."""
-    source = build_source(run.config)
+    source = training_source(run.config)
     source.require()
     fingerprint = source.fingerprint()
     processes = machine.build_trainer(run.config)
@@ -70,7 +71,7 @@ def _train_and_test(
     config, description = run.config, source.describe()
     torch.manual_seed(config["seed"])
     recipe = build_recipe(config)
-    predictor = build_predictor(config["model"], description)
+    predictor = first_predictor(config, description)
     learner = Learner(predictor, task_of(description), recipe)
     stored = read_checkpoint(run.checkpoint)[KEY] if run.checkpoint.exists() else None
     if stored and stored["description"]["classes"] != description.classes:

@@ -5,40 +5,62 @@ from typing import Any
 
 import torch
 
-from morphoscale.datasets import Description
+from morphoscale.datasets import Description, Folder, Source
+from morphoscale.datasets.folder.unseen import trained_contents
 from morphoscale.errors import InputError
 from morphoscale.models import Predictor
-from morphoscale.runs.build import build_predictor
-from morphoscale.runs.checkpoints import TrainedRun
+from morphoscale.runs.build import build_predictor, build_source
+from morphoscale.runs.checkpoints import KEY, find_checkpoint, read_finished
 
 _MAY_DIFFER = ("lifting.", "reduction.")
 
 
-def start_from(
-    earlier: TrainedRun, predictor: Predictor, model: dict[str, Any], description: Description
-) -> None:
-    """Copy the earlier weights into `predictor`, which `model` and `description` have built.
+def training_source(config: dict[str, Any]) -> Source:
+    """A run's data. A folder does not score the images that the earlier run was trained on."""
+    source = build_source(config)
+    if config["init"] is not None and isinstance(source, Folder):
+        source.trained_before = trained_contents(_earlier(config)[0])
+    return source
+
+
+def first_predictor(config: dict[str, Any], description: Description) -> Predictor:
+    """With fresh weights, or with those of `init`.
 
     Each class takes the output of the earlier class of its name. A new class starts afresh, and so
     do the parameters of another lifting or reduction. The rest of the networks must agree.
     """
-    trained_on = earlier.description
+    predictor = build_predictor(config["model"], description)
+    if config["init"] is None:
+        return predictor
+    trained_on, old = _earlier(config)
     if trained_on.channels != description.channels:
         raise InputError(
-            f"init: {earlier.folder} takes {trained_on.channels} channels, and this data has "
+            f"init: {config['init']} takes {trained_on.channels} channels, and this data has "
             f"{description.channels}"
         )
-    old, new = earlier.predictor.network.state_dict(), predictor.network.state_dict()
-    by_class = _class_tensors(model, description, new)
+    new = predictor.network.state_dict()
+    by_class = _class_tensors(config["model"], description, new)
     for name in sorted(old.keys() | new.keys()):
         skipped = int(name in by_class)
         if name in old and name in new and old[name].shape[skipped:] == new[name].shape[skipped:]:
             _copy(old[name], new[name], _rows(trained_on, description) if skipped else None)
         elif not name.startswith(_MAY_DIFFER):
             raise InputError(
-                f"init: {earlier.folder} is another network ({name} differs); give the model "
+                f"init: {config['init']} is another network ({name} differs); give the model "
                 "settings that it was trained with, which its result.json lists"
             )
+    return predictor
+
+
+def _earlier(config: dict[str, Any]) -> tuple[Description, dict[str, torch.Tensor]]:
+    """Its data and its network's weights. None of its classes is built, so it needs no trust."""
+    checkpoint, prefix = read_finished(find_checkpoint(str(config["init"]))), "predictor.network."
+    weights = {
+        name.removeprefix(prefix): tensor
+        for name, tensor in checkpoint["state_dict"].items()
+        if name.startswith(prefix)
+    }
+    return Description(**checkpoint[KEY]["description"]), weights
 
 
 def _class_tensors(

@@ -66,6 +66,8 @@ class Folder(Source):
         self.root, self.split_seed, self.masks = Path(root).expanduser(), split_seed, masks
         self.ignore_255, self.merge_instances, self.task = ignore_255, merge_instances, task
         self.longest_side, self.intensity = longest_side, intensity
+        self.trained_before: set[str] = set()
+        """The hashes of images that the weights to start from have seen."""
 
     def check(self) -> None:
         if not self.root.is_dir():
@@ -112,7 +114,9 @@ class Folder(Source):
 
     @property
     def splitter(self) -> Splitter:
-        return Splitter(self.split_seed, not self.layout.has_masks, self.survey.content)
+        return Splitter(
+            self.split_seed, not self.layout.has_masks, self.survey.content, self.trained_before
+        )
 
     def divide(self, splitter: Splitter) -> Splits:
         """The items to train, validate and test on. A subclass may choose others."""
@@ -133,7 +137,7 @@ class Folder(Source):
         if not self.layout.has_masks and self.masks is None:
             refuse_masks_as_a_class(self.layout, self.survey)
         splits, content = self.divide(self.splitter), self.survey.content
-        trained = set(map(content, splits["train"]))
+        trained = set(map(content, splits["train"])) | self.trained_before
         return without_copies(splits, lambda item: content(item) in trained, self.root)
 
     @property
@@ -165,7 +169,8 @@ class Folder(Source):
         description = describing.with_channels(self._with_classes(), survey, train)
         describing.check_fit(description, survey, self.layout.items)
         description.reading = {
-            "trained": " ".join(sorted(set(map(survey.content, train)))),
+            "trained": " ".join(sorted(set(map(survey.content, train)) | self.trained_before)),
+            "before": " ".join(sorted(self.trained_before)),
             "encoding": encoding and asdict(encoding),
         }
         if self.intensity == "absolute":

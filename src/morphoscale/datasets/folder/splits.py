@@ -1,7 +1,7 @@
 """Dividing a folder's images into those to train, to validate and to test on."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,8 @@ class Splitter:
     """Whether to hold back the same share of each class."""
     original_of: Callable[[Item], Hashable]
     """Equal for copies of one image, which stay together."""
+    seen: Container[Hashable] = ()
+    """Originals that are held back last, because the weights to start from have seen them."""
 
     def complete(self, train: list[Item], own: Splits, holdout: bool) -> Splits:
         """The user's own splits, with what they lack. With `holdout`, "val" is the test set too."""
@@ -37,7 +39,8 @@ class Splitter:
         """What remains, and a seeded share of the items."""
         originals = list({self.original_of(item): item for item in items}.values())
         groups = defaultdict(list)
-        for index in np.random.default_rng(self.seed).permutation(len(originals)).tolist():
+        order = np.random.default_rng(self.seed).permutation(len(originals)).tolist()
+        for index in sorted(order, key=lambda i: self.original_of(originals[i]) in self.seen):
             groups[originals[index].target if self.by_class else ""].append(originals[index])
         held = {
             self.original_of(item)

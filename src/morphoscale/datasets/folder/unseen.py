@@ -17,6 +17,11 @@ from morphoscale.fingerprints import format_1_fingerprint, is_split_as_in_format
 from morphoscale.layout import Item
 
 
+def trained_contents(trained_on: Description) -> set[str]:
+    """The hashes of the images that a model was trained on, as far as its run lists them."""
+    return set((trained_on.reading or {}).get("trained", "").split())
+
+
 class UnseenImages(Source):
     """The images of `folder` that a model was not trained on, read as its own were.
 
@@ -79,10 +84,8 @@ class UnseenImages(Source):
 
     def _trained_contents(self, is_own: bool) -> set[str]:
         folder = self.folder
-        if self.trained_on.reading:
-            return set(self.trained_on.reading["trained"].split())
-        if not is_own:
-            return set()
+        if self.trained_on.reading or not is_own:
+            return trained_contents(self.trained_on)
         # A checkpoint of format 1 does not list them, and its split could part copies.
         splits = folder.divide(replace(folder.splitter, original_of=lambda item: item))
         return set(map(folder.survey.content, splits["train"]))
@@ -90,6 +93,7 @@ class UnseenImages(Source):
     def _candidates(self, is_own: bool) -> list[Item]:
         folder, splits = self.folder, self.folder.layout.splits
         if is_own:
+            folder.trained_before = set((self.trained_on.reading or {}).get("before", "").split())
             return folder.divide(folder.splitter)["test"]
         first, second = ("val", "test") if self.holdout else ("test", "val")
         return splits.get(first) or splits.get(second) or folder.layout.items

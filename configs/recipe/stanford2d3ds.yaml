@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - rgbd
+  - _self_
+
+recipe:
+  crop: {paper: 512}
