@@ -1,5 +1,6 @@
 import math
 import shutil
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -73,7 +74,7 @@ def test_real_mnist(shared_data):
 def test_nuclei_train_on_small_ones_and_test_by_size(tmp_path):
     write_nuclei(tmp_path / "nuclei")
     source, held = Nuclei(tmp_path), Nuclei(tmp_path, holdout=True)
-    assert [image.stem for image, _ in source.train().keys] == ["0", "1", "2", "3"]
+    assert [Path(image).stem for image, _ in source.train().keys] == ["0", "1", "2", "3"]
     assert {size: len(s) for size, s in source.tests().items()} == {
         "small": 4,
         "medium": 1,

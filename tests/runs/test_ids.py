@@ -42,7 +42,9 @@ def run_id(*overrides):
 def test_released_ids_stay(line, monkeypatch):
     """If this fails after a new argument or a new name, see `morphoscale.runs.history`."""
     monkeypatch.chdir(RELEASED)
-    assert [cell.run().id for cell in compose_grid(line.split())] == RELEASED_IDS[line].split()
+    upgrade = ["data.intensity=absolute"] if "data=folder" in line else []
+    cells = compose_grid([*line.split(), *upgrade])
+    assert [cell.run().id for cell in cells] == RELEASED_IDS[line].split()
 
 
 def test_the_id_holds_the_science_and_nothing_else():
