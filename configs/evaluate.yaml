@@ -5,7 +5,7 @@ defaults:
 
 run: ???
 trust: null # a package of yours, or a [list], whose classes the run may build
-output: null # by default <paths.outputs>/evaluations/<the first run's name>
+output: null # by default <paths.outputs>/evaluations/<the first run's name>, with a hash of any other runs and data
 scales: null # [smallest,largest]: also test on the images rescaled over this range
 steps_per_octave: 2
 layers: false # list the equivariance error after each layer

@@ -19,6 +19,7 @@ if not torch.cuda.is_available():
 def pytest_collection_finish():
     """Scanning the libraries' objects for garbage, again and again, took 5% of the time."""
     gc.freeze()
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -49,6 +50,19 @@ def data_folder(tmp_path_factory):
     write_rgbd(folder / "nyuv2_half")
     write_nuclei(folder / "nuclei")
     return folder
+
+
+@pytest.fixture
+def small_scenes(monkeypatch):
+    """For tests that run many networks on disks and stars, and look at none of their scores."""
+    from morphoscale.datasets import Shapes
+
+    scene = Shapes._scene
+    monkeypatch.setattr(
+        Shapes,
+        "_scene",
+        lambda self, split, octaves, _, index: scene(self, split, octaves, 64, index),
+    )
 
 
 @pytest.fixture

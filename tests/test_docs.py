@@ -20,6 +20,7 @@ OLD_MANUAL = ROOT / "tests/released/examples.md"
 REPORT = re.compile(r"<!-- report: .*?<!-- end -->", re.DOTALL)
 # These need a cluster, several devices or a server; tests/commands tries them on stand-ins.
 ELSEWHERE = ("launcher=joblib", "launcher=slurm", "trainer.devices=4")
+pytestmark = pytest.mark.usefixtures("small_scenes")
 
 
 def blocks(text, language):
@@ -48,7 +49,7 @@ def check_settings(name, overrides):
 
 
 def run_examples(text, cli):
-    """In order, and at the smallest budget."""
+    """In order, and at the smallest budget and on the fewest levels."""
     for name in ("cells", "other_cells", "my_images"):
         write_cells(Path(name), 10)
     shutil.copytree("cells/images", "new_images")
@@ -64,6 +65,7 @@ def run_examples(text, cli):
             if name in ("train", "report", "reproduce"):
                 overrides = [word for word in overrides if not word.startswith("budget=")]
                 overrides += ["budget=smoke", "recipe.steps=2"]
+                overrides += ["lifting.levels=[1.5]"] if "data=folder" in overrides else []
             cli(name, *overrides)
     image = np.asarray(Image.open("new_images/0.png"))
     exec("\n".join(blocks(text, "python")), {"image": image, "run": min(run_folders(), default="")})

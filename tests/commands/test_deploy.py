@@ -150,16 +150,20 @@ def test_loading_runs_no_code_that_the_file_names(cli, change):
     assert not Path("ran").exists()
 
 
-def test_exported_models_run_without_morphoscale(cli, segmenter):
-    cli("export", f"run={segmenter}", "output=out")
-    image = torch.tensor(cells(7)[0] / 255).float()[None, None]
-    torch.save((image, load_run(segmenter).predictor(image).detach()), "expected.pt")
+def test_exported_models_run_without_morphoscale(cli):
+    """And normalise by themselves, whatever the gain, the hot pixels and the gaps."""
+    cli("train", *QUICK, f"data.root={write_cells(Path('cells'))}")
+    cli("export", f"run={run_folders()[0]}", "output=out")
+    image = torch.tensor(np.tile(cells(7)[0], (1, 6))).float()[None, None]
+    image[0, 0, 5, 5], image[0, 0, 40:] = 65535, torch.nan
+    torch.save((image, load_run(run_folders()[0]).predictor(image).detach()), "expected.pt")
     code = """
 import sys; sys.modules["morphoscale"] = None
 import onnxruntime, torch
 image, expected = torch.load("expected.pt")
+image = image * 16 + 1000
 onnx = onnxruntime.InferenceSession("out/model.onnx").run(None, {"image": image.numpy()})[0]
 for output in (torch.tensor(onnx), torch.export.load("out/model.pt2").module()(image)):
-    torch.testing.assert_close(output, expected, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(output, expected, atol=1e-5, rtol=1e-4)
 """
     subprocess.run([sys.executable, "-c", code], check=True)

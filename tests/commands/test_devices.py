@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 import torch
-from fixtures import ROOT, TRAIN, result_of, run_folders, write_cells
+from fixtures import ROOT, result_of, run_folders, write_cells
+from processes import Command
 
 from morphoscale.errors import InputError
 from morphoscale.runs import machine
@@ -207,17 +208,10 @@ def test_a_finished_run_under_torchrun(cli):
     assert out.count("Finished earlier") == 1
 
 
-def test_two_nodes_under_srun_train_one_run(tmp_path):
-    command, meeting = [*TRAIN, *ON_CPU, "+trainer.num_nodes=2"], loopback()
-    tasks = [
-        subprocess.Popen(command, cwd=tmp_path, env=os.environ | meeting | srun(task, 2, nodes=2))
-        for task in range(2)
-    ]
-    try:
-        assert [task.wait(200) for task in tasks] == [0, 0]
-    finally:
-        for task in tasks:
-            task.kill()
-    [folder] = run_folders(tmp_path / "outputs")
+def test_two_nodes_under_srun_train_one_run(cli):
+    words, meeting = [*ON_CPU, "+trainer.num_nodes=2"], loopback()
+    tasks = [Command("train", *words, env=meeting | srun(task, 2, nodes=2)) for task in range(2)]
+    assert [task.wait() for task in tasks] == [0, 0], [task.output for task in tasks]
+    [folder] = run_folders()
     assert result_of(folder)["hardware"]["devices"] == 2
     assert (folder / "train.log").read_text().count("Device: 2 × cpu") == 1

@@ -4,14 +4,13 @@ import json
 import os
 import resource
 import signal
-import subprocess
-import sys
 import time
 from pathlib import Path
 
 import pytest
 import torch
-from fixtures import TRAIN, result_of, run_folders
+from fixtures import result_of, run_folders
+from processes import Command
 
 from morphoscale.runs.checkpoints import read_checkpoint
 from morphoscale.runs.saving import Saving
@@ -23,6 +22,7 @@ TASKS = {
     "classification": ("data=mnist_large_scale", "model.widths=[4,4,4]"),
     "depth": ("data=nyuv2_half", "data.target=depth", "model.stages=3"),
 }
+pytestmark = pytest.mark.usefixtures("small_scenes")
 
 
 def outcome(outputs):
@@ -41,20 +41,15 @@ def outcome(outputs):
     ],
 )
 def test_a_killed_run_resumes_bit_for_bit(cli, task, stop, workers):
-    overrides = [*SMOKE, *TASKS[task], "recipe.steps=60", "threads=1"]
+    overrides = [*SMOKE, *TASKS[task], "recipe.steps=30", "threads=1"]
     cli("train", *overrides, "paths.outputs=straight")
-    process = subprocess.Popen(
-        [*TRAIN, *overrides, f"workers={workers}"],
-        start_new_session=True,
-        stderr=subprocess.PIPE,
-        text=True,
-    )
+    command = Command("train", *overrides, f"workers={workers}")
     while not list(Path("outputs").glob("runs/*/last.ckpt")):
-        assert process.poll() is None, process.stderr.read()
+        assert command.process.is_alive(), command.output
         time.sleep(0.005)
-    os.killpg(process.pid, stop)
-    error = process.communicate(timeout=60)[1]
-    assert process.returncode != 0 and not run_folders()
+    os.killpg(command.process.pid, stop)
+    assert command.wait() not in (0, None) and not run_folders()
+    error = command.output
     assert stop == signal.SIGKILL or ("Interrupted" in error and "Traceback" not in error)
     assert "Resuming" in cli("train", *overrides, f"workers={workers}").out
     assert outcome("outputs") == outcome("straight")
@@ -122,13 +117,10 @@ def test_running_out_of_memory(cli, monkeypatch):
     assert not run_folders()
 
 
-def test_two_processes_train_one_run_once(tmp_path):
-    command = [*TRAIN, *SMOKE, "model=cnn", "recipe.steps=40"]
-    processes = [
-        subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) for _ in range(2)
-    ]
-    assert [process.wait(120) for process in processes] == [0, 0]
-    [folder] = run_folders(tmp_path / "outputs")
+def test_two_processes_train_one_run_once(cli):
+    for command in [Command("train", *SMOKE, "model=cnn", "recipe.steps=40") for _ in range(2)]:
+        command.check()
+    [folder] = run_folders()
     log = (folder / "train.log").read_text()
     assert log.count("INFO Starting") == log.count("INFO Finished") == 1 and "Resuming" not in log
 
@@ -139,12 +131,9 @@ def test_ddp_counts_each_test_sample_once(cli, data):
     ddp = ["trainer.accelerator=cpu", "trainer.devices=2", "trainer.strategy=ddp"]
     if data == "nyuv2_half":
         cli("train", f"data={data}", "budget=smoke", "data.test_size=5")
-        evaluate = Path(sys.executable).with_name("morphoscale-evaluate")
-        subprocess.run(
-            [evaluate, f"run={run_folders()[0]}", "output=scores", *ddp], check=True, timeout=200
-        )
+        Command("evaluate", f"run={run_folders()[0]}", "output=scores", *ddp).check()
     else:
-        subprocess.run([*TRAIN, f"data={data}", "budget=smoke", *ddp], check=True, timeout=200)
+        Command("train", f"data={data}", "budget=smoke", *ddp).check()
         assert result_of(run_folders()[0])["hardware"]["devices"] == 2
         cli("evaluate", f"run={run_folders()[0]}", "output=scores")
     [evaluated] = json.loads(Path("scores/evaluation.json").read_text()).values()

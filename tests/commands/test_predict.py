@@ -52,7 +52,7 @@ def test_a_folder_with_good_bad_and_other_files(cli):
     (inbox / "scan.czi").touch()
     save(inbox / "too bright.png", image.astype(np.float32) * 1e3, format="TIFF")
     done = cli("predict", SEGMENTER, f"input={inbox}", "output=out", "overlays=true", fails=True)
-    assert "broken.png is truncated" in done.err and "predict with white=" in done.err
+    assert "broken.png is truncated" in done.err and "with white=4095" in done.err
     assert "4 of 6" in done.out and "passed over: 1 .czi" in done.out
     for name in ("a.png.png", "a.TIF.png", "deeper/b.v2.png", f"{'n' * 250}.png"):
         picture = Image.open(Path("out", name))
@@ -93,7 +93,16 @@ def test_tiff_labels_and_probabilities_keep_the_pixel_size(cli, settings):
     assert np.array_equal(shares.argmax(0), labels(0))
     unit = "cm" if "resolutionunit" in settings else "\\u00B5m"
     for name in ("a.tif", "probabilities/a.tif"):
-        assert decode(Path("out", name)).resolution == (4, 2, unit)
+        assert decode(Path("out", name)).placement.resolution == (4, 2, unit)
+
+
+def test_tiff_labels_keep_their_place_on_earth(cli):
+    keys = (1, 1, 0, 1, 3072, 0, 1, 32633)
+    tags = [(33550, "d", 3, (10, 10, 0)), (34735, "H", 8, keys), (34737, "s", 0, "WGS 84|")]
+    tifffile.imwrite("a.tif", cells(0)[0], extratags=tags)
+    cli("predict", SEGMENTER, "input=a.tif", "output=out", "format=tiff")
+    with tifffile.TiffFile("out/a.tif") as written:
+        assert [written.pages.first.tags[tag[0]].value for tag in tags] == [t[3] for t in tags]
 
 
 @pytest.mark.parametrize("output", ["in", "masks"])
@@ -108,7 +117,7 @@ def test_no_file_of_the_users_is_replaced(cli, output):
 def test_a_second_folder_replaces_no_mask_of_the_first(cli):
     cli("predict", SEGMENTER, images("a", "1.png", "2.png"), "output=out")
     second = images("b", "1.tif", "2.png", first=2)
-    assert "saved as 1.tif" in cli("predict", SEGMENTER, second, "output=out").err
+    assert "is named 1.tif" in cli("predict", SEGMENTER, second, "output=out").err
     names = ["1.png", "2.png", "1.tif.png", "2.png.png"]
     for index, name in enumerate(names):
         assert np.array_equal(Image.open(Path("out", name)), labels(index))

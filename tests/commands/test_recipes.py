@@ -79,3 +79,54 @@ class Plain(torch.nn.Conv2d):
     assert "add trust=lab" in cli("predict", *predict, fails=True).err
     assert "8 of 8" in cli("predict", *predict, "trust=lab").out
     assert "must give a tensor" in cli("train", *words, "+model.padding=0", fails=True).err
+
+
+SOURCE = """
+import numpy as np, torch
+from morphoscale.datasets import Description, Samples, Source
+class Own(Source):
+    def describe(self): return Description("segmentation", ["a", "b"], "")
+    def fingerprint(self): return "1"
+    def train(self): return Samples(self.read, range(4))
+    def tests(self): return {{"": Samples(self.read, [9])}}
+    def read(self, index):
+        image, mask = np.ones((1, 8, 8)), np.ones((8, 8), int)
+        return {sample}
+"""
+DATA = """# @package _global_
+defaults: [_self_, /model: cnn, /recipe: folder]
+data: {_target_: lab.Own}
+"""
+
+
+@pytest.mark.parametrize(
+    ("sample", "message"),
+    [
+        ("image, mask * 257", "sample 0 has the label 257"),
+        ("image, mask * 0.9", "has the label 0.9"),
+        ("image, mask * (5 if index == 9 else 1)", "has the label 5"),
+        ("image, mask[None]", r"target of shape \(1, 8, 8\)"),
+        ("image.repeat(3, 0), mask", "an offset and a span for each"),
+        ("torch.tensor(image), mask", "NumPy array"),
+    ],
+)
+def test_a_wrong_sample_of_the_users_is_named(lab, sample, message):
+    lab(SOURCE.format(sample=sample), data__own=DATA)
+    with pytest.raises(InputError, match=message):
+        morphoscale.train("--config-dir=conf", "data=own", "budget=smoke", "recipe.steps=1")
+
+
+def test_a_run_does_not_load_under_another_default_that_it_could_not_store(lab):
+    code = """
+import torch
+class Net(torch.nn.Sequential):
+    def __init__(self, last=torch.nn.ReLU):
+        super().__init__(torch.nn.Conv2d(1, 2, 1), last())
+"""
+    lab(code, model__net="_target_: lab.Net")
+    root = write_cells(Path("a"))
+    run = morphoscale.train("--config-dir=conf", *QUICK, "model=net", f"data.root={root}")
+    load_run(run.folder, trust="lab")
+    lab(code.replace("ReLU", "Tanh"))
+    with pytest.raises(InputError, match=r"default of last in lab\.Net was <ReLU>"):
+        load_run(run.folder, trust="lab")

@@ -16,6 +16,7 @@ PAPERS = [
     "lifting-pooling",
 ]
 BEYOND = ["beyond-ablation", "beyond-shapes", "beyond-digits", "beyond-nuclei"]
+pytestmark = pytest.mark.usefixtures("small_scenes")
 
 
 def test_each_experiment_says_its_place():

@@ -74,7 +74,7 @@ def test_it_learns_to_find_the_shapes(cli):
     assert before < 0.95 and after > 0.98
 
 
-def test_a_seed_repeats_and_a_finished_run_is_skipped(cli):
+def test_a_seed_repeats_and_a_finished_run_is_skipped(cli, small_scenes):
     words = [*SMOKE, SMALL_SCENES, "lifting.levels=3"]
     cli("train", "-m", *words, "seed=0,1")
     cli("train", *words, "paths.outputs=again é, (2)=")
@@ -107,7 +107,7 @@ def test_changed_data_is_never_taken_for_the_old(cli, data_folder):
 
 
 @pytest.mark.parametrize("data", [f"shapes {SMALL_SCENES}", "mnist_large_scale"])
-def test_liftings_and_poolings_sweep_together(cli, data):
+def test_liftings_and_poolings_sweep_together(cli, small_scenes, data):
     cli(
         "train",
         "-m",
@@ -131,7 +131,7 @@ def test_liftings_and_poolings_sweep_together(cli, data):
         "data=mnist_large_scale pooling=none model.scale_size=2 recipe.scale_jitter=1",
     ],
 )
-def test_options_compose(cli, overrides):
+def test_options_compose(cli, small_scenes, overrides):
     small = [] if "data=" in overrides else [SMALL_SCENES]
     cli("train", *SMOKE, *small, "recipe.steps=2", *overrides.split())
     assert len(run_folders()) == len(compose_grid(overrides.split()))

@@ -17,6 +17,7 @@ from morphoscale.report.study import Study
 SMOKE = ("budget=smoke", "data.test_size=1", "data.validation_size=1")
 SMALL = (*SMOKE, "model=cnn", "recipe.steps=10", "recipe.batch_size=2")
 ONLINE, OFFLINE = (("logger=wandb", f"logger.mode={mode}") for mode in ("online", "offline"))
+pytestmark = pytest.mark.usefixtures("small_scenes")
 
 
 @pytest.fixture

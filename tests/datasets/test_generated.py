@@ -82,7 +82,7 @@ def test_nuclei_train_on_small_ones_and_test_by_size(tmp_path):
     }
     scored = {item for samples in held.tests().values() for item in samples.keys}
     assert len(scored) == 3 and not scored & set(held.train().keys)
-    assert {image.parts[-3] for image, _ in scored} == {"train"}
+    assert {image.split("/")[0] for image, _ in scored} == {"train"}
 
 
 def test_official_files_are_read_and_half_a_set_is_refused(tmp_path):

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from fixtures import cells, save, write_cells
+from fixtures import cells, save, write_cells, write_classes
 
 from morphoscale.datasets import Folder
 from morphoscale.datasets.folder import survey
@@ -32,6 +32,10 @@ ONE_SPLIT = [
     ("Images/img_{n}.jpg", "Ground Truth/gt_{n}.png"),
     ("{n}_img.tif", "{n}_masks.tif"),
     ("train/{n}.tif", "train/{n}_mask.png"),
+    ("day{n}/a.tif", "day{n}/a_cp_masks.png"),
+    ("case{n}/image.png", "case{n}/mask.png"),
+    ("{n}.tif", "{n}_Simple Segmentation.png"),
+    ("images/{n}.ome.tif", "masks/Mask of {n}.tif"),
     ("train_images/{n}.gif", "train_masks/{n}.png"),
     ("patient{n}/images/a.png", "patient{n}/masks/a.png"),
     ("images/day{n}/a.webp", "annotations/day{n}/a.png"),
@@ -124,6 +128,19 @@ def test_siblings_that_pair_up_are_not_taken_for_classes_unasked(tmp_path):
     assert "dapi/ and outlines/ have files of the same names" in Folder(tmp_path).summary()
 
 
+def test_masks_of_any_name_are_not_taken_for_images_of_classes(tmp_path):
+    for index in range(6):
+        for name, pixels in zip(("dapi", "outline"), cells(index)):
+            save(tmp_path / f"day{index % 2}/{name}{index}.png", pixels)
+    with pytest.raises(InputError, match=r"day0/outline0\.png, could be masks"):
+        Folder(tmp_path).describe()
+
+
+def test_one_image_in_two_classes_is_named(tmp_path):
+    shutil.copy(write_classes(tmp_path, "ab") / "a/0.png", tmp_path / "b/x.png")
+    assert "a/0.png and b/x.png are one image" in Folder(tmp_path).summary()
+
+
 def test_whatever_is_passed_over_is_counted_and_changes_nothing(tmp_path):
     before = folder_fingerprint(write_cells(tmp_path / "train").parent)
     touch(tmp_path, "train/images/{n}.czi", "extra/images/{n}.png", "extra/masks/{n}.png")
@@ -142,11 +159,11 @@ def names(samples):
 
 def test_copies_of_training_images_are_not_scored(tmp_path):
     write_cells(tmp_path / "train")
-    as_bmp = lambda path, x: save(path.with_suffix(".bmp"), x)  # noqa: E731
-    write_cells(tmp_path / "test", 3, first=7, save_image=as_bmp)
+    as_float = lambda path, x: save(path.with_suffix(".tif"), x.astype("f"))  # noqa: E731
+    write_cells(tmp_path / "test", 3, first=7, save_image=as_float)
     source = Folder(tmp_path)
-    assert names(source.tests()[""]) == {"test/images/1.bmp", "test/images/2.bmp"}
-    assert "1 copies of training images: test/images/0.bmp" in source.summary()
+    assert names(source.tests()[""]) == {"test/images/1.tif", "test/images/2.tif"}
+    assert "1 copies of training images: test/images/0.tif" in source.summary()
     write_cells(tmp_path / "train", 10)
     with pytest.raises(InputError, match=r"every test image.*is a copy"):
         Folder(tmp_path).describe()

@@ -152,3 +152,11 @@ def test_test_masks_in_another_convention_are_not_ignored(tmp_path):
     write_cells(tmp_path / "test", first=8, save_mask=lambda path, m: save(path, m * 255))
     with pytest.raises(InputError, match="with 255; save all masks alike"):
         Folder(tmp_path).describe()
+
+
+def test_indices_beside_greys_are_not_twice_the_classes(tmp_path):
+    def either(path, mask):
+        save(path, mask * (85 if int(path.stem) % 2 else 1))
+
+    with pytest.raises(InputError, match="with 85; save all masks alike"):
+        Folder(write_cells(tmp_path, classes=3, save_mask=either)).describe()

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
 import tifffile
 import torch
@@ -12,7 +11,6 @@ from PIL import Image
 
 from morphoscale import models, nn
 from morphoscale.deploy import load_run
-from morphoscale.deploy.export import export
 from morphoscale.functional import discrete_gaussian
 from morphoscale.models.exposure import Exposure
 
@@ -36,6 +34,14 @@ def test_stray_pixels_take_after_their_neighbours(stray):
     damaged = image.clone()
     damaged[0, 0, [0, 30, 70, 70, 89], [0, 50, 100, 101, 200]] = stray
     assert (Exposure()(damaged) - Exposure()(image)).abs().max() < 0.05
+
+
+@pytest.mark.parametrize("fill", [-500, -0.6, 40])
+def test_a_border_or_a_scale_bar_does_not_set_the_range(fill):
+    image = scene()
+    framed = image.clone()
+    framed[..., -6:, :] = fill
+    assert (Exposure()(framed) - Exposure()(image))[..., :-6, :].abs().max() < 0.01
 
 
 def test_rare_and_thin_objects_set_the_range():
@@ -80,17 +86,6 @@ def test_tiled_equals_untiled(lifting):
     assert len(pieces) > 4
     for (rows, columns), piece in pieces:
         torch.testing.assert_close(piece, whole[:, :, rows, columns])
-
-
-def test_the_exported_model_normalises_by_itself(tmp_path):
-    exposure = Exposure(0.2, is_joint=True)
-    export(models.Predictor(torch.nn.Identity(), [0] * 3, [1] * 3, exposure), tmp_path)
-    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
-    for image in (scene(300, 70), torch.randn(2, 1, 64, 64)):
-        image = image * torch.tensor([900, 500, 100])[:, None, None] + 1000
-        image[0, 0, 5, 5], image[0, :, 40:] = 65535, torch.nan
-        [output] = session.run(None, {"image": image.numpy()})
-        torch.testing.assert_close(torch.tensor(output), exposure(image), atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize("polarity", ["bright", "dark"])

@@ -160,3 +160,20 @@ def test_equivariance_needs_no_float64_on_the_device():
             raise TypeError("MPS has no float64")
 
     assert equivariance_error(torch.relu, torch.randn(1, 1, 8, 8).as_subclass(OnMPS)) == 0
+
+
+@pytest.mark.parametrize(
+    ("function", "spacings"),
+    [
+        (lambda x: torch.cat([x[:, :, :1], x[:, :, 2:]], 2), (1, 3, 4)),
+        (lambda x: x.narrow(2, 1, 2), (2, 3)),
+        (lambda x: x.split(2, dim=-3)[1], (3, 4)),
+        (lambda x: x.flip(2), (4, 3, 2, 1)),
+        (lambda x: torch.roll(x, 1, dims=2), (4, 1, 2, 3)),
+    ],
+)
+def test_spacings_move_with_their_levels(function, spacings, form):
+    space = form(lifted())
+    moved = function(space)
+    assert moved.spacings == spacings
+    assert_close(moved.levels, [space.levels[SPACINGS.index(d)] for d in spacings])

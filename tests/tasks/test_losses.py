@@ -82,8 +82,3 @@ def test_cross_entropy_asks_for_no_reduction_which_cuda_cannot_repeat(batch, mon
 def test_wrong_settings_are_named(settings, message):
     with pytest.raises(InputError, match=message):
         loss_of(**settings)
-
-
-def test_a_label_beyond_the_classes_is_named(batch):
-    with pytest.raises(InputError, match="the label 7, but only 3 classes"):
-        loss_of()(batch[0], torch.full((2, 5, 6), 7))

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from morphoscale.commands.process import SEVERAL_DEVICES
 from morphoscale.commands.shell import command, single
 from morphoscale.errors import InputError
 from morphoscale.files import write_text
+from morphoscale.fingerprints import digest
 from morphoscale.runs.allocator import tune_allocator
 from morphoscale.runs.arguments import CommandLine
 from morphoscale.runs.grid import compose_data
@@ -52,7 +54,10 @@ def evaluate(arguments: Sequence[str], may_start_again: bool = True) -> dict[str
             name = run.folder.resolve().name
             results[str(run.folder) if name in results else name] = result
     if is_first_process():
-        default = Path(config["paths"]["outputs"]) / "evaluations" / next(iter(results))
+        # Scores on other data, or of other runs, go beside those that are there.
+        first, *more = [*results, *on_data]
+        name = f"{first}-{digest(map(os.fsencode, more))[:6]}" if more else first
+        default = Path(config["paths"]["outputs"]) / "evaluations" / name
         _show(results, Path(config["output"] or default).expanduser())
     return results
 

@@ -1,6 +1,8 @@
 """What a command changes in its process, and how that is put back."""
 
+import atexit
 import codecs
+import gc
 import io
 import logging
 import signal
@@ -63,6 +65,18 @@ def signals_restored() -> Iterator[None]:
         for number, handler in handlers.items():
             if handler is not None:  # None is one that Python did not install
                 signal.signal(number, handler)
+
+
+@contextmanager
+def collecting_seldom() -> Iterator[None]:
+    """Searching the libraries' objects for garbage takes seconds, on import and on exit."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import get_args_parser
 
-from morphoscale.commands.process import set_up_for, signals_restored
+from morphoscale.commands.process import collecting_seldom, set_up_for, signals_restored
 from morphoscale.errors import InputError
 from morphoscale.runs.arguments import CommandLine
 from morphoscale.runs.faults import explain
@@ -21,7 +21,7 @@ def command(name: str) -> Iterator[list[str]]:
     """Yields the arguments. Hydra answers its own flags, such as `--help` and `--cfg job`."""
     arguments = sys.argv[1:]
     try:
-        with signals_restored(), set_up_for(arguments):
+        with signals_restored(), set_up_for(arguments), collecting_seldom():
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             signal.signal(signal.SIGINT, signal.default_int_handler)
             line = CommandLine.parse(arguments)

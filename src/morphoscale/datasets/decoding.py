@@ -23,6 +23,7 @@ _PILLOW_MODES: dict[int, str] = {
     PHOTOMETRIC.YCBCR: "YCbCr",
     PHOTOMETRIC.CIELAB: "LAB",
 }
+_GEOTIFF = (33550, 33922, 34264, 34735, 34736, 34737)
 _UNITS = {2: "inch", 3: "cm"}
 
 
@@ -32,6 +33,13 @@ class Resolution(NamedTuple):
     x: float
     y: float
     unit: str
+
+
+class Placement(NamedTuple):
+    """How large the pixels are and where they lie, which outputs keep."""
+
+    resolution: Resolution | None = None
+    geotiff_tags: tuple[tuple[int, int, int, object], ...] = ()
 
 
 class Decoded(NamedTuple):
@@ -46,16 +54,16 @@ class Decoded(NamedTuple):
     black: int | None = None
     """The stored value of black, if 0 stands for white."""
     no_data: float | None = None
-    resolution: Resolution | None = None
+    placement: Placement = Placement()
 
 
 def decode(path: Path) -> Decoded:
     with _reading(path), path.open("rb") as file:
         is_tiff = file.read(4) in _TIFF_STARTS
         decoded, orientation = _decode_tiff(path) if is_tiff else _decode_with_pillow(path)
-    if decoded.resolution and orientation > 4:
-        x, y, unit = decoded.resolution
-        decoded = decoded._replace(resolution=Resolution(y, x, unit))
+    if orientation != 1 and (size := decoded.placement.resolution):
+        turned = Resolution(size.y, size.x, size.unit) if orientation > 4 else size
+        decoded = decoded._replace(placement=Placement(turned))
     indices = None if decoded.indices is None else _upright(decoded.indices, orientation)
     return decoded._replace(pixels=_upright(decoded.pixels, orientation), indices=indices)
 
@@ -116,7 +124,7 @@ def _decode_with_pillow(path: Path) -> tuple[Decoded, int]:
     pixels = _channels_first(pixels)
     resolution = Resolution(float(x), float(y), "inch") if x > 0 and y > 0 else None
     decoded = Decoded(pixels, indices, len(pixels) in (2, 4), len(pixels) >= 3, is_lossy)
-    return decoded._replace(resolution=resolution), orientation
+    return decoded._replace(placement=Placement(resolution)), orientation
 
 
 def _decode_tiff(path: Path) -> tuple[Decoded, int]:
@@ -134,11 +142,14 @@ def _decode_tiff(path: Path) -> tuple[Decoded, int]:
         # In ImageJ's files, a palette or an inversion is only how the values are displayed.
         is_displayed = file.is_imagej and page.photometric != PHOTOMETRIC.RGB
         decoded = Decoded(pixels) if is_displayed else _interpreted(pixels, page)
+        on_earth = (
+            (tag.code, tag.dtype, tag.count, tag.value) for tag in page.tags if tag.code in _GEOTIFF
+        )
         no_data = page.tags.valueof("GDAL_NODATA")
         return decoded._replace(
             is_lossy=page.compression == tifffile.COMPRESSION.JPEG,
             no_data=None if no_data is None else float(no_data),
-            resolution=_resolution(file, page),
+            placement=Placement(_resolution(file, page), tuple(on_earth)),
         ), page.tags.valueof("Orientation", 1)
 
 

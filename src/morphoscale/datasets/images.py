@@ -9,7 +9,7 @@ import numpy as np
 from morphoscale.datasets.decoding import (
     LOWEST_MEASUREMENT,
     Decoded,
-    Resolution,
+    Placement,
     decode,
     is_no_data,
 )
@@ -28,7 +28,7 @@ class Picture(NamedTuple):
     name: str
     """For messages."""
     is_colour: bool = False
-    resolution: Resolution | None = None
+    placement: Placement = Placement()
 
     @property
     def missing(self) -> np.ndarray | None:
@@ -58,7 +58,7 @@ def as_picture(decoded: Decoded, name: str) -> Picture:
     if len(pixels) == 3 and _is_grey(pixels, decoded.is_lossy):
         pixels = pixels[1:2]
     pixels = _with_gaps(pixels, decoded.no_data, name)
-    return Picture(pixels, kind, name, decoded.is_colour, decoded.resolution)
+    return Picture(pixels, kind, name, decoded.is_colour, decoded.placement)
 
 
 def _is_grey(rgb: np.ndarray, is_lossy: bool) -> bool:
@@ -147,7 +147,9 @@ def _white_of(picture: Picture, known: Mapping[str, float]) -> float:
     own = nearest_white(kind, brightest)
     if own == (65535 if kind == "uint16" else 1) or not brightest:
         return own
+    own = min(known.values(), default=own)  # right if only the file's type differs
     raise InputError(
         f"{picture.name} holds values up to {brightest:g}, and the training files do not tell what "
-        f"is white among those; save it as they were saved, or predict with white={own:g}"
+        f"is white among those; save it as they were saved, or, if it is in their units, predict "
+        f"with white={own:g}"
     )

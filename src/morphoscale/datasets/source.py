@@ -44,7 +44,11 @@ class Samples(Dataset[Sample]):
 
 @dataclass
 class Description:
-    """What a model must know of its data. It is stored in the checkpoint."""
+    """What a model must know of its data. It is stored in the checkpoint.
+
+    `classes` are their names, and `origin` is how reports name the data. The number of channels is
+    that of `offset` and `span`.
+    """
 
     task: str
     """One of "classification", "segmentation" and "depth"."""
@@ -102,6 +106,7 @@ class Source:
         return self.describe().task == "classification"
 
     def describe(self) -> Description:
+        """The task, its classes and the images' channels."""
         raise NotImplementedError
 
     def fingerprint(self) -> str:
@@ -109,6 +114,7 @@ class Source:
         raise NotImplementedError
 
     def train(self) -> Samples:
+        """Each must follow from its index alone, because resuming relies on that."""
         raise NotImplementedError
 
     def validation(self) -> Samples | None:

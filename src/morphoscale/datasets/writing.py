@@ -7,7 +7,7 @@ import numpy as np
 import tifffile
 from PIL import Image, PngImagePlugin
 
-from morphoscale.datasets.decoding import Resolution
+from morphoscale.datasets.decoding import Placement
 
 SIGNATURE = "morphoscale"
 
@@ -15,12 +15,12 @@ SIGNATURE = "morphoscale"
 def write_image(
     path: Path,
     pixels: np.ndarray,
-    resolution: Resolution | None = None,
+    placement: Placement | None = None,
     palette: np.ndarray | None = None,
 ) -> None:
     """A PNG of (H,W) or (H,W,3), or an ImageJ TIFF of (H,W) or (C,H,W) with its pixel size."""
     if path.suffix == ".tif":
-        _write_tiff(path, pixels, resolution)
+        _write_tiff(path, pixels, placement or Placement())
         return
     picture, notes = Image.fromarray(pixels), PngImagePlugin.PngInfo()
     notes.add_text("Software", SIGNATURE)
@@ -29,7 +29,8 @@ def write_image(
     picture.save(path, pnginfo=notes, compress_level=3)
 
 
-def _write_tiff(path: Path, pixels: np.ndarray, resolution: Resolution | None) -> None:
+def _write_tiff(path: Path, pixels: np.ndarray, placement: Placement) -> None:
+    resolution = placement.resolution
     metadata = {"axes": "CYX"[-pixels.ndim :]}
     if resolution:  # ImageJ's header is ASCII, with Java's escapes
         unit = resolution.unit
@@ -40,6 +41,7 @@ def _write_tiff(path: Path, pixels: np.ndarray, resolution: Resolution | None) -
         imagej=True,
         metadata=metadata,
         software=SIGNATURE,
+        extratags=[(*tag, True) for tag in placement.geotiff_tags],
         resolution=resolution and (resolution.x, resolution.y),
         resolutionunit={"inch": 2, "cm": 3}.get(metadata.get("unit", ""), 1),
     )

@@ -51,7 +51,7 @@ def predict_files(
     with writing_into(output) as journal:
         destination = Destination(output, journal, model.task, files, _identity(model, white))
         try:
-            for name in tqdm(names, unit="image", delay=2):
+            for name in tqdm(names, unit="image", disable=None, leave=False):
                 try:
                     path = folder / name
                     origin = Origin(name, digest([os.fsencode(path.resolve())]), file_digest(path))
@@ -84,7 +84,7 @@ def _count(outcome: Outcome, state: State, path: Path, other_stem: str | None) -
     if state is State.TO_DO:
         outcome.predicted += 1
         if other_stem:
-            _warn(f"{path} is saved as {other_stem}, because its own name is another image's")
+            _warn(f"the output for {path} is named {other_stem}, to keep an earlier image's")
     elif state is State.CORRECTED:
         outcome.corrected += 1
         _warn(f"the output for {path} was changed after it was written, so it is kept")

@@ -42,6 +42,10 @@ _ALONG_AXES = {
     **dict.fromkeys(("all", "amax", "amin", "any", "max", "mean", "min", "std", "sum", "var"), 1),
     **dict.fromkeys(("chunk", "norm", "normalize", "split"), 2),
 }
+_REARRANGING = {
+    **dict.fromkeys(("cat", "concat", "concatenate", "flip", "index_select", "narrow"), 1),
+    **dict.fromkeys(("chunk", "roll", "split", "tensor_split"), 2),
+}
 
 
 def ignores_positions(
@@ -66,6 +70,17 @@ def ignores_positions(
         positions = [d for d in dims if isinstance(d, int) and d % ndim >= 2]
         return len(positions) in (0, ndim - 2)
     return name in _ANYWHERE
+
+
+def moves_levels(
+    name: str, args: Sequence[object], kwargs: Mapping[str, object], ndim: int
+) -> bool:
+    """Whether the function `name` picks, joins or reorders whole levels."""
+    if (place := _REARRANGING.get(name)) is None:
+        return False
+    dim = args[place] if len(args) > place else kwargs.get("dim", kwargs.get("dims"))
+    dims = dim if isinstance(dim, (tuple, list)) else [dim]
+    return len(dims) == 1 and isinstance(dims[0], int) and dims[0] % ndim == 2
 
 
 def works_in_place(name: str, kwargs: Mapping[str, object]) -> bool:

@@ -262,7 +262,7 @@ def _apply(
             value = _label_if_fitting(value, geometry, x.ndim)
         return value
 
-    args = as_tensors(tuple(args))
+    given, args = args, as_tensors(tuple(args))
     kwargs = {key: as_tensors(value) for key, value in kwargs.items()}
     if not found or name == "grad" or (name == "__get__" and function == _GET_BASE):
         return function(*args, **kwargs)
@@ -277,11 +277,35 @@ def _apply(
         if not isinstance(space, Tensor):
             space._levels = tuple(_split(x, space.geometry))
         return space
+    if propagation.moves_levels(name, args, kwargs, x.ndim):
+        return _with_moved_spacings(result, function, given, kwargs)
     # The finest that fits: a difference of neighbouring levels lies on the lower one.
     geometries = sorted((other.geometry for other, _ in found), key=lambda g: g.spacings)
     if name == "__getitem__" and not space.subsampled:
         geometries = [Geometry(propagation.selected(space.spacings, args[1], x.ndim), None, None)]
     return labelled(result)
+
+
+def _with_moved_spacings(
+    result: Any, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+) -> Any:
+    """What the function does to the levels, it does to a tensor of their spacings too."""
+    is_joining = isinstance(args[0], (list, tuple))
+    spaces = args[0] if is_joining else [args[0]]
+    if not all(isinstance(space, ScaleSpace) for space in spaces):
+        return result
+    axes = [1] * (spaces[0].levels[0].ndim - 2)
+    rows = [torch.tensor(s.spacings, device=s.device).view(1, 1, -1, *axes) for s in spaces]
+    moved = function(rows if is_joining else rows[0], *args[1:], **kwargs)
+
+    def labelled(part: Tensor, row: Tensor) -> Any:
+        return label(part, Geometry(tuple(row.flatten().tolist()), None, None))
+
+    return (
+        labelled(result, moved)
+        if isinstance(moved, Tensor)
+        else tuple(map(labelled, result, moved))
+    )
 
 
 def _tensor_attribute(name: str) -> Any:

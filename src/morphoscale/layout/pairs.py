@@ -156,13 +156,20 @@ def _match(root: Path, images: dict[str, str], masks: dict[str, str]) -> list[It
             strays.append(mask)
         elif (twin := mask_of.setdefault(owner, mask)) != mask:
             raise InputError(f"{root / twin} and {root / mask} are masks of one image; keep one")
-    hint = "" if mask_of else "; if these folders are classes, add data.masks=false"
-    if bare := [image for key, image in images.items() if key not in mask_of]:
+    bare = [image for key, image in images.items() if key not in mask_of]
+    if bare and strays:
+        hint = "" if mask_of else ", or, if these folders are classes, add data.masks=false"
         raise InputError(
-            f"{root / bare[0]} has no mask; add one of the same name, or move the image away{hint}"
+            f"{root / bare[0]} has no mask, and {root / strays[0]} has no image; give each image "
+            f"one mask of the same name{hint}"
+        )
+    if bare:
+        raise InputError(
+            f"{root / bare[0]} has no mask; add one of the same name, or move the image away "
+            "(the channels of an image go in one file)"
         )
     if strays:
-        raise InputError(f"{root / strays[0]} has no image; add it, or remove the mask{hint}")
+        raise InputError(f"{root / strays[0]} has no image; add it, or remove the mask")
     return [Item(images[key], mask_of[key]) for key in sorted(images)]
 
 

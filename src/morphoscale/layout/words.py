@@ -20,9 +20,12 @@ _KINDS: dict[Kind, str] = {
 _SPLIT_OF = {word: split for split, words in _SPLITS.items() for word in words.split()}
 _KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words.split()}
 _FILLERS = {"set", "data", "dir"}
-# nnU-Net ends the file of an image's first channel in 0000.
+# nnU-Net ends an image's name in 0000, Cellpose a mask's in cp_masks, and ilastik in
+# Simple Segmentation. ImageJ starts it with Mask of.
 _TAGS = {
-    kind: re.compile(rf"(^|(?<=/))({words})[_\-. ](?=[^/]+$)|[_\-. ]({words}|0000)$")
+    kind: re.compile(
+        rf"(^|(?<=/))({words})(( of |[_\-. ])(?=[^/]+$)|$)|[_\-. ](cp_|simple )?({words}|0000)$"
+    )
     for kind, words in ((kind, "|".join(words.split())) for kind, words in _KINDS.items())
 }
 
@@ -57,7 +60,7 @@ def composed(name: str) -> str:
 
 
 def pairing_key(name: str) -> str:
-    return composed(name.rpartition(".")[0]).casefold()
+    return composed(name.rpartition(".")[0]).casefold().removesuffix(".ome")
 
 
 def without_tag(key: str, kind: Kind) -> str:

@@ -1,5 +1,7 @@
 """Bringing images of any gain and offset to one range."""
 
+import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +16,8 @@ LEAST_SPAN = 20
 _SAMPLES_A_SIDE = 256
 _ROUGHNESS_OF_NOISE = 0.283  # of white Gaussian noise with a standard deviation of 1
 _GRAIN_OF_NOISE = 0.459
-_GRAIN_DISTANCE = 3
+# A pixel, its eight neighbours, and one beyond what smoothing ties to it.
+_OFFSETS = [*itertools.product((0, -1, 1), repeat=2), (3, 3)]
 _LOWEST, _HIGHEST = -1.0, 2.0
 REACH, CONTRAST = 2, _HIGHEST - _LOWEST
 """How far `Exposure.apply` looks, and the most that its values span."""
@@ -52,10 +55,12 @@ class Exposure:
     def measure(self, image: Tensor) -> Window:
         """The window of each image (B,C,H,W) of any dtype, from a grid of at most 256² pixels.
 
-        It leaves out NaN, specks of one or two pixels, and a thousandth at either end, or a tenth
-        of the objects if they are rarer than that. It is at least `LEAST_SPAN` noise levels wide.
+        It leaves out NaN, specks of one or two pixels, borders of one value, and a thousandth at
+        either end, or a tenth of the objects if they are rarer than that. It is at least
+        `LEAST_SPAN` noise levels wide.
         """
-        centres, despeckled = _sample(image.detach())
+        samples = _sample(image)
+        centres, despeckled = samples[..., 0], _despeckled(samples)
         is_valid = ~centres.isnan()
         count = is_valid.sum(2, keepdim=True)
         rising = _sorted(despeckled.where(is_valid, torch.inf))
@@ -63,15 +68,16 @@ class Exposure:
         def at(rank: Tensor) -> Tensor:
             return rising.gather(2, rank.clamp(min=0)).where(count > 0, 0)
 
-        tail, median = count // 1000, at(count // 2)
+        tail = count // 1000
         roughness = torch.minimum((centres - despeckled).abs(), at(count - 1 - tail) - at(tail))
         noise = roughness.where(is_valid, 0).sum(2, keepdim=True) / count.clamp(min=1)
         least = noise * (LEAST_SPAN / _ROUGHNESS_OF_NOISE)
-        least = least.maximum(self.least_grains * grain(image))
-        dark, bright = (
-            (sign * (despeckled - median) > least / 2).sum(2, keepdim=True) for sign in (-1, 1)
-        )
-        low, high = at(_skipped(dark, tail)), at(count - 1 - _skipped(bright, tail))
+        least = least.maximum(self.least_grains * _grain(samples))
+        first, last = _without_fills(at, despeckled, count, least)
+        median = at((first + last + 1) // 2)
+        dark = (despeckled < median - least / 2).sum(2, keepdim=True) - first
+        bright = (despeckled > median + least / 2).sum(2, keepdim=True) - (count - 1 - last)
+        low, high = at(first + _skipped(dark, tail)), at(last - _skipped(bright, tail))
         if self.is_joint:
             low, high = low.amin(1, keepdim=True), high.amax(1, keepdim=True)
             least, median = least.mean(1, keepdim=True), median.mean(1, keepdim=True)
@@ -91,53 +97,47 @@ class Exposure:
         if not torch.compiler.is_exporting() and is_sound.all():
             return x
         is_far = ~is_sound & ~x.isnan()
-        is_kept = is_sound | (is_far & (_sum_3x3(is_far.float()) > 2))
+        is_kept = is_sound | (is_far & (_mean_3x3(is_far.float()) > 2.5 / 9))
         x = x.clamp(_LOWEST, _HIGHEST).where(is_kept, 0)
-        neighbours = _sum_3x3(is_kept.float())
-        filled = (_sum_3x3(x) / neighbours.clamp(min=1)).where(neighbours > 0, self.ground)
+        kept_share = _mean_3x3(is_kept.float())
+        filled = (_mean_3x3(x) / kept_share.clamp(min=0.1)).where(kept_share > 0, self.ground)
         return x.where(is_kept, filled)
 
 
 def grain(image: Tensor) -> Tensor:
     """The deviation of the noise, (B,C,1), by the smaller half of the steps over three pixels."""
-    rows, columns = (_grid(n, _GRAIN_DISTANCE, image.device) for n in image.shape[2:])
-    here, there = (_pick(image.detach(), rows[i], columns[i]) for i in (0, 2))
-    steps = (here - there).abs()
-    half = (~steps.isnan()).sum(2, keepdim=True) // 2
-    rising = _sorted(steps.where(~steps.isnan(), torch.inf))
-    smaller = rising.where(torch.arange(rising.shape[2], device=image.device) < half, 0)
+    return _grain(_sample(image))
+
+
+def _grain(samples: Tensor) -> Tensor:
+    steps = (samples[..., 0] - samples[..., -1]).abs()
+    is_valid = ~steps.isnan()
+    half = is_valid.sum(2, keepdim=True) // 2
+    rising = _sorted(steps.where(is_valid, torch.inf))
+    smaller = rising.where(torch.arange(rising.shape[2], device=samples.device) < half, 0)
     return smaller.sum(2, keepdim=True) / (half.clamp(min=1) * _GRAIN_OF_NOISE)
 
 
-def _pick(image: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-    return image.index_select(2, rows).index_select(3, columns).float().flatten(2)
+def _sample(image: Tensor) -> Tensor:
+    """(B,C,N,offsets): the pixels at `_OFFSETS` from each point of a grid."""
+    offsets = torch.tensor(_OFFSETS, device=image.device)
+    rows, columns = (_grid(n, offsets[:, axis]) for axis, n in enumerate(image.shape[2:]))
+    return image.detach()[:, :, rows[:, None], columns].float().flatten(2, 3)
 
 
-def _sample(image: Tensor) -> tuple[Tensor, Tensor]:
-    """Pixels on a grid as (B,C,N), and each clamped to all but its most extreme neighbours."""
-    rows, columns = (_grid(length, 1, image.device) for length in image.shape[2:])
-    centres, *neighbours = (_pick(image, row, column) for row in rows for column in columns)
-    top = second_top = torch.full_like(centres, -torch.inf)
-    bottom = second_bottom = torch.full_like(centres, torch.inf)
-    for neighbour in neighbours:
-        if image.is_floating_point():
-            neighbour = neighbour.where(~neighbour.isnan(), centres)
-        second_top, top = second_top.maximum(top.minimum(neighbour)), top.maximum(neighbour)
-        second_bottom = second_bottom.minimum(bottom.maximum(neighbour))
-        bottom = bottom.minimum(neighbour)
-    return centres, centres.minimum(second_top).maximum(second_bottom)
-
-
-def _grid(length: int, distance: int, device: torch.device) -> list[Tensor]:
-    """Evenly spread positions, those before them and those after them, mirrored at the ends."""
+def _grid(length: int, offsets: Tensor) -> Tensor:
+    """Evenly spread positions plus each offset, mirrored at the ends."""
     count: int = torch.sym_min(length, _SAMPLES_A_SIDE)
-    at = (2 * torch.arange(count, device=device) + 1) * length // (2 * count)
+    at = (2 * torch.arange(count, device=offsets.device) + 1) * length // (2 * count)
     last = length - 1
-    return [
-        at,
-        (at - distance).abs().clamp(max=last),
-        (last - (last - at - distance).abs()).clamp(min=0),
-    ]
+    return (last - (last - (at[:, None] + offsets).abs()).abs()).clamp(min=0)
+
+
+def _despeckled(samples: Tensor) -> Tensor:
+    """Each pixel, clamped to all but the lowest and the highest of its eight neighbours."""
+    centres, around = samples[..., :1], samples[..., 1:9]
+    rising = _sorted(around.where(~around.isnan(), centres))
+    return centres[..., 0].minimum(rising[..., -2]).maximum(rising[..., 1])
 
 
 def _sorted(x: Tensor) -> Tensor:
@@ -146,11 +146,25 @@ def _sorted(x: Tensor) -> Tensor:
     return x.sort().values
 
 
+def _without_fills(
+    at: Callable[[Tensor], Tensor], values: Tensor, count: Tensor, least: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The first and last rank of the values, less a border or a scale bar at either end.
+
+    That is one exact value, in under half of a noisy image, and far from all the others.
+    """
+    lowest, highest, tail = at(count * 0), at(count - 1), count // 1000
+    below, above = ((values == end).sum(2, keepdim=True) for end in (lowest, highest))
+    low, high = at((below + tail).minimum(count - 1)), at(count - 1 - above - tail)
+    gap = torch.maximum(high - low, least).where(least > 0, torch.inf) / 4
+    is_fill_below = (low - lowest > gap) & (2 * below < count)
+    is_fill_above = (highest - high > gap) & (2 * above < count)
+    return below * is_fill_below, count - 1 - above * is_fill_above
+
+
 def _skipped(outstanding: Tensor, tail: Tensor) -> Tensor:
     return torch.minimum(outstanding // 10, tail).where(outstanding > 0, tail)
 
 
-def _sum_3x3(x: Tensor) -> Tensor:
-    x = F.pad(x, (1, 1, 1, 1))
-    x = x[:, :, :-2] + x[:, :, 1:-1] + x[:, :, 2:]
-    return x[..., :-2] + x[..., 1:-1] + x[..., 2:]
+def _mean_3x3(x: Tensor) -> Tensor:
+    return F.avg_pool2d(x, 3, stride=1, padding=1)

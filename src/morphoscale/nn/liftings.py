@@ -72,9 +72,11 @@ class Lifting(nn.Module):
         return ScaleSpace(levels, self.spacings, size).stacked()
 
     def sample(self, image: Tensor, t: float, step: Fraction) -> Tensor:
+        """`filter` at every `step`-th pixel. Define it where that can be had more cheaply."""
         return resample(self.filter(image, t), step)
 
     def filter(self, image: Tensor, t: float) -> Tensor:
+        """The image (B,C,H,W) at the time t, at the same size."""
         raise NotImplementedError
 
     def radius(self, t: float, contrast: float) -> int | None:

@@ -58,6 +58,7 @@ def claims_table(verdicts: Sequence[Verdict]) -> Table:
     ]
     for claim, outcome, comparison, seeds, difference, low, high in verdicts:
         interval = "needs two seeds" if math.isnan(low) else f"[{low:+.4f}, {high:+.4f}]"
+        interval = interval if seeds else "no run has these settings and this metric"
         centre = f"{difference:+.4f}" if seeds else "missing"
         table.append([claim, outcome, comparison, centre, interval, seeds])
     return table

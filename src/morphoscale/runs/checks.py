@@ -14,6 +14,7 @@ from morphoscale.runs.run import Run
 from morphoscale.runs.warm_start import first_predictor, training_source
 from morphoscale.tasks import task_of
 from morphoscale.training import Recipe
+from morphoscale.training.checking import CheckedSamples
 from morphoscale.training.stream import planned_side
 
 _TRIAL_SIDE = 8
@@ -29,8 +30,17 @@ def check_run(run: Run) -> int:
     devices = build_trainer(_without_gpus(run.config) if is_submitted else run.config).world_size
     if not run.result_file.exists():  # a finished run has passed, and need not read its data
         _try_training(run, source, devices)
+        source.require()
+        _try_reading(source)
     source.require()
     return devices
+
+
+def _try_reading(source: Source) -> None:
+    if not (len(source.train()) and source.tests() and all(map(len, source.tests().values()))):
+        raise InputError("data: train() and each of tests() must have a sample")
+    if not isinstance(source, Folder):  # which has read all its files
+        CheckedSamples(source.train(), task_of(source.describe())).stored(0)
 
 
 def _without_gpus(config: dict[str, Any]) -> dict[str, Any]:

@@ -8,8 +8,10 @@ A user's class says the same with the attributes `added_settings` and `former_na
 from collections.abc import Callable
 from typing import Any
 
+from morphoscale.errors import InputError
 from morphoscale.runs.targets import as_plain, defaults_of, is_plain, locate
 
+_DESCRIBED = "_described_"
 _RECIPE = "morphoscale.training.Recipe"
 
 ADDED_SETTINGS: dict[str, dict[str, Any]] = {
@@ -53,7 +55,7 @@ def python_defaults(config: dict[str, Any]) -> dict[str, dict[str, Any]]:
     found: dict[str, dict[str, Any]] = {}
 
     def note(node: Node) -> Node:
-        plain = {key: value for key, value in _left_out(node).items() if is_plain(value)}
+        plain = {key: _storable(value) for key, value in _left_out(node).items()}
         found.setdefault(_first_name(node["_target_"]), {}).update(plain)
         return node
 
@@ -79,13 +81,25 @@ def with_past_defaults(config: dict[str, Any], may_import: Callable[[str], bool]
         stored = config.get("python_defaults", {}).get(name, {})
         past = _FIRST_DEFAULTS.get(name, {}) | added | stored
         today = _left_out(node)
-        return node | {
+        changed = {
             key: past[key]
             for key in today.keys() & past.keys()
-            if key in added or as_plain(past[key]) != as_plain(today[key])
+            if key in added or as_plain(past[key]) != as_plain(_storable(today[key]))
         }
+        for key, value in changed.items():
+            if isinstance(value, dict) and _DESCRIBED in value:
+                raise InputError(
+                    f"this run was trained when the default of {key} in {target} was "
+                    f"{value[_DESCRIBED]}; restore that default to load it"
+                )
+        return node | changed
 
     return config | {key: _each_node(config[key], spell_out) for key in ("data", "model")}
+
+
+def _storable(default: Any) -> Any:
+    """A class or another object cannot be stored, but a change of it can be noticed."""
+    return default if is_plain(default) else {_DESCRIBED: as_plain(default)}
 
 
 def _identity(node: Node) -> Node:

@@ -109,7 +109,9 @@ def check_keys(selection: Selection, values: dict[str, str]) -> None:
             known = sorted(node) if isinstance(node, dict) else []
             if part not in known:
                 names = ", ".join(name for name in known if not name.startswith("_")) or "nothing"
-                raise InputError(f"{key} is unknown; {'.'.join(parts[:depth])} takes {names}")
+                is_open = ".".join(parts[:depth]) in _OPEN_SECTIONS
+                hint = f"; to add an argument of its class, write +{key}" if is_open else ""
+                raise InputError(f"{key} is unknown; {'.'.join(parts[:depth])} takes {names}{hint}")
             node = node[part]
 
 

@@ -40,10 +40,13 @@ def first_predictor(config: dict[str, Any], description: Description) -> Predict
         )
     new = predictor.network.state_dict()
     by_class = _class_tensors(config["model"], description, new)
+    rows = _rows(trained_on, description)
+    if not by_class and any(row != earlier for row, earlier in rows.items()):
+        raise InputError("init: the classes have another order, and the model takes no num_classes")
     for name in sorted(old.keys() | new.keys()):
         skipped = int(name in by_class)
         if name in old and name in new and old[name].shape[skipped:] == new[name].shape[skipped:]:
-            _copy(old[name], new[name], _rows(trained_on, description) if skipped else None)
+            _copy(old[name], new[name], rows if skipped else None)
         elif not name.startswith(_MAY_DIFFER):
             raise InputError(
                 f"init: {config['init']} is another network ({name} differs); give the model "
@@ -74,14 +77,11 @@ def _class_tensors(
 
 
 def _rows(trained_on: Description, description: Description) -> dict[int, int]:
-    """The earlier row for each new one. Classes that were only renamed keep their place."""
+    """The earlier row for each class that has one. As many mask values keep their order."""
     old, new = trained_on.classes, description.classes
-    in_place = {
-        index: index
-        for index, name in enumerate(old)
-        if len(old) == len(new) and name not in new and new[index] not in old
-    }
-    return in_place | {index: old.index(name) for index, name in enumerate(new) if name in old}
+    if description.mask_values and len(old) == len(new):
+        return {index: index for index in range(len(new))}
+    return {index: old.index(name) for index, name in enumerate(new) if name in old}
 
 
 def _copy(old: torch.Tensor, new: torch.Tensor, rows: dict[int, int] | None) -> None:

@@ -26,6 +26,11 @@ class Classification(Task):
     per_pixel = False
     table, columns = "predictions.csv", ("class", "probability")
 
+    def checked(self, target: np.ndarray, name: str) -> np.ndarray:
+        if target.item() not in range(self.outputs):
+            raise InputError(f"{name} has the class {target}, not one of 0 to {self.outputs - 1}")
+        return target.astype(np.int64)
+
     def loss(self, choice: str | Loss, class_weights: Sequence[float] | None) -> Loss:
         return class_loss(choice, class_weights, self.outputs, ignored=-100)  # 255 is a class here
 

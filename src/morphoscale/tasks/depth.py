@@ -25,6 +25,9 @@ class Depth(Task):
 
     name, main_metric = "depth", "rms"
 
+    def checked(self, target: np.ndarray, name: str) -> np.ndarray:
+        return np.nan_to_num(target.astype(np.float32), posinf=0)
+
     def loss(self, choice: str | Loss, class_weights: Sequence[float] | None) -> Loss:
         if choice == "dice" or class_weights is not None:
             raise InputError("depth has no classes; for another loss, give recipe.loss a _target_")
@@ -84,4 +87,4 @@ def _in_grey(metres: np.ndarray) -> np.ndarray:
 
 def _write_millimetres(path: Path, picture: Picture, prediction: Prediction) -> None:
     millimetres = (prediction.target * 1000).round().clip(0, 65535).astype(np.uint16)
-    write_image(path, millimetres, picture.resolution)
+    write_image(path, millimetres, picture.placement)

@@ -46,21 +46,14 @@ class Dice(_ClassLoss):
 class _OnIndices(nn.Module):
     """Hands a loss int64 targets, with ignored pixels as its own `ignore_index` if it has one."""
 
-    def __init__(self, loss: Loss, classes: int, ignored: int) -> None:
+    def __init__(self, loss: Loss, ignored: int) -> None:
         super().__init__()
-        self.loss, self.classes, self.ignored = loss, classes, ignored
+        self.loss, self.ignored = loss, ignored
 
     def forward(self, logits: Tensor, target: Tensor) -> Tensor:
         labels = target.long()
-        is_ignored = labels == self.ignored
-        if labels.is_cpu:  # on a GPU, looking would make it wait
-            strays = labels[~is_ignored & ((labels < 0) | (labels >= self.classes))]
-            if len(strays):
-                raise InputError(
-                    f"the data has the label {strays[0]}, but only {self.classes} classes from 0"
-                )
         if (own := getattr(self.loss, "ignore_index", None)) is not None:
-            labels = labels.masked_fill(is_ignored, own)
+            labels = labels.masked_fill(labels == self.ignored, own)
         return self.loss(logits, labels)
 
 
@@ -71,7 +64,7 @@ def class_loss(
     if callable(choice):
         if weights is not None:
             raise InputError("recipe.class_weights needs recipe.loss=cross_entropy or dice")
-        return _OnIndices(choice, classes, ignored)
+        return _OnIndices(choice, ignored)
     weights = [1] * classes if weights is None else weights
     are_numbers = isinstance(weights, Sequence) and all(
         isinstance(weight, int | float) and 0 <= weight < math.inf for weight in weights
@@ -82,4 +75,4 @@ def class_loss(
             f"not {weights}"
         )
     kind = Dice if choice == "dice" else CrossEntropy
-    return _OnIndices(kind(weights, ignored), classes, ignored)
+    return _OnIndices(kind(weights, ignored), ignored)

@@ -24,6 +24,16 @@ class Segmentation(Task):
 
     name, main_metric = "segmentation", "iou"
 
+    def checked(self, target: np.ndarray, name: str) -> np.ndarray:
+        labels = target.astype(np.uint8, copy=False)
+        is_stray = ((labels >= self.outputs) & (labels != IGNORED)) | (labels != target)
+        if is_stray.any():
+            raise InputError(
+                f"{name} has the label {target[is_stray][0]}; the classes are 0 to "
+                f"{self.outputs - 1}, and {IGNORED} marks pixels to ignore"
+            )
+        return labels
+
     def loss(self, choice: str | Loss, class_weights: Sequence[float] | None) -> Loss:
         if self.outputs > IGNORED:
             raise InputError(f"the data has {self.outputs} classes, and the limit is {IGNORED}")
@@ -59,7 +69,7 @@ class Segmentation(Task):
     def tally(
         self, predictor: Predictor, images: Tensor, targets: Tensor, tested: Source | None
     ) -> Tally:
-        predicted, truth = self._labels(predictor, images), targets.to(torch.uint8)
+        predicted, truth = self._labels(predictor, images), targets
         tally: Tally = {"confusion": metrics.confusion(predicted, truth, self.outputs)}
         if tested and tested.boundary_f1:
             scores = [f1 for f1 in map(metrics.boundary_f1, predicted, truth) if f1 is not None]
@@ -94,7 +104,7 @@ class Segmentation(Task):
 
 
 def _write_labels(path: Path, picture: Picture, prediction: Prediction) -> None:
-    write_image(path, prediction.target, picture.resolution, PALETTE)
+    write_image(path, prediction.target, picture.placement, PALETTE)
 
 
 def _write_overlay(path: Path, picture: Picture, prediction: Prediction) -> None:
@@ -103,4 +113,4 @@ def _write_overlay(path: Path, picture: Picture, prediction: Prediction) -> None
 
 def _write_probabilities(path: Path, picture: Picture, prediction: Prediction) -> None:
     assert prediction.probabilities is not None
-    write_image(path, prediction.probabilities, picture.resolution)
+    write_image(path, prediction.probabilities, picture.placement)

@@ -79,6 +79,10 @@ class Task(ABC):
             )
 
     @abstractmethod
+    def checked(self, target: np.ndarray, name: str) -> np.ndarray:
+        """A sample's target in the type that the loss takes. `name` is for messages."""
+
+    @abstractmethod
     def loss(self, choice: str | Loss, class_weights: Sequence[float] | None) -> Loss:
         """From the network's output and a batch of targets to a number, as the recipe asks."""
 

@@ -14,7 +14,9 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 
 from morphoscale.datasets import Sample, Samples, Source, transforms
 from morphoscale.errors import InputError
+from morphoscale.tasks import task_of
 from morphoscale.training.cache import SampleCache
+from morphoscale.training.checking import CheckedSamples
 from morphoscale.training.recipe import Recipe
 from morphoscale.training.stream import Stream
 
@@ -83,7 +85,9 @@ class DataModule(LightningDataModule):
         positions = _Positions(
             steps, size, trainer.global_rank, trainer.world_size, lambda: trainer.global_step
         )
-        cache = SampleCache(samples, cache_bytes, self.scratch if is_reread else None)
+        cache = SampleCache(
+            self._checked(samples), cache_bytes, self.scratch if is_reread else None
+        )
         stream = Stream(cache, self.recipe, self.source.seed, self.source.describe().exposure)
         return self._loader(stream, batch_sampler=positions, collate_fn=stack)
 
@@ -98,7 +102,11 @@ class DataModule(LightningDataModule):
         rank, ranks = self.trainer.global_rank, self.trainer.world_size
         return [self._evaluation(samples, rank, ranks) for samples in self.tests.values()]
 
+    def _checked(self, samples: Samples) -> Samples:
+        return CheckedSamples(samples, task_of(self.source.describe()))
+
     def _evaluation(self, samples: Samples, rank: int, ranks: int) -> DataLoader[Any]:
+        samples = self._checked(samples)
         size = min(max(_PIXELS_PER_TEST_BATCH // samples[0][0][0].size, 1), 32)
         starts = range(0, len(samples), size)
         batches = [list(range(start, min(start + size, len(samples)))) for start in starts]

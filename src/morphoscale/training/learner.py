@@ -8,6 +8,7 @@ import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor
 
+from morphoscale.errors import InputError
 from morphoscale.models import Predictor
 from morphoscale.tasks import Task
 from morphoscale.tasks.task import Tally
@@ -46,7 +47,10 @@ class Learner(LightningModule):
         images, targets = batch
         output = self.predictor.network(self.predictor.standardize(images))
         self.task.check_output(output, images)
-        return self.loss(output.float(), targets)
+        loss = self.loss(output.float(), targets)
+        if not isinstance(loss, Tensor) or loss.numel() != 1:
+            raise InputError("recipe.loss must give a tensor of one number; take its mean")
+        return loss
 
     def validation_step(self, batches: list[Batch]) -> None:
         for batch in batches:

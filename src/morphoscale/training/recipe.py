@@ -48,6 +48,8 @@ class Recipe:
             raise InputError(
                 f"recipe.loss={self.loss} is unknown; choose cross_entropy, dice, or a _target_"
             )
+        if isinstance(getattr(self.loss, "func", None), type):
+            raise InputError("recipe.loss names a class; _partial_: true is for a function")
         match self.centre_crop:
             case None:
                 pass

@@ -57,4 +57,7 @@ def check_fit(description: Description, survey: Survey, items: list[Item]) -> No
         name = f"{survey.root}/{image}"
         check_channels(survey.images[image].shape[0], description.channels, name)
         if not survey.masks and target not in classes:
-            raise InputError(f"{name}: the class {target!r} has no training images; add some")
+            raise InputError(
+                f"{name}: the class {target!r} is none of those trained on "
+                f"({', '.join(description.classes[:20])}); rename its folder, or move it away"
+            )

@@ -91,7 +91,10 @@ def infer_encoding(
     if ignore_255 is None:
         ignore_255 = are_indices and any(255 in own for own in found.values())
         if ignore_255 and values <= {0, 1, 255}:
-            _refuse_two_conventions(found)
+            _refuse_two_conventions(found, {1}, {255})
+    if not (are_indices or are_classes):
+        indices = {value for value in values if 0 < value < _VISIBLE_STEP}
+        _refuse_two_conventions(found, indices, {v for v in values if LARGEST_INDEX < v < COLOUR})
     values -= {255} if ignore_255 else set()
     keeps_indices = are_indices and 255 not in values
     encoding.values = list(range(max(values) + 1)) if keeps_indices else sorted(values)
@@ -150,10 +153,14 @@ def _refuse_instances(masks: Masks, found: dict[str, set[int]]) -> None:
         )
 
 
-def _refuse_two_conventions(found: dict[str, set[int]]) -> None:
-    if not any({1, 255} <= values for values in found.values()):
-        one, other = (next(path for path in found if v in found[path]) for v in (1, 255))
-        raise InputError(
-            f"{one} marks objects with 1 and {other} with 255; save all masks alike, or add "
-            "data.ignore_255=true if 255 marks pixels to ignore"
-        )
+def _refuse_two_conventions(found: dict[str, set[int]], small: set[int], large: set[int]) -> None:
+    """Raise if some masks have the small values and others the large ones, but none has both."""
+    if not (small and large) or any(own & small and own & large for own in found.values()):
+        return
+    one, other = (next(path for path in found if found[path] & side) for side in (small, large))
+    ignoring = ", or data.ignore_255=true if 255 marks pixels to ignore" if large == {255} else ""
+    raise InputError(
+        f"{one} marks objects with {min(found[one] & small)} and {other} with "
+        f"{min(found[other] & large)}; save all masks alike, or add data.merge_instances=true if "
+        f"all are one class{ignoring}"
+    )

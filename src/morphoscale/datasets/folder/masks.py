@@ -44,7 +44,10 @@ def read_codes(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
     if pixels.dtype.kind == "f" and not np.array_equal(pixels, pixels.round()):
         raise _blurred(path)
     if len(pixels) > 4 or (len(pixels) == 2 and not mask.has_alpha) or pixels.min() < 0:
-        raise InputError(f"{path} is not a mask of class indices from 0, or of colours")
+        raise InputError(
+            f"{path} is not a mask of class indices or of colours; number the classes from 0, "
+            "and mark pixels to ignore with 255"
+        )
     codes = pixels[0] * np.uint8(255) if pixels.dtype == bool else pixels[0]
     if codes.dtype not in (np.uint8, np.uint16):
         codes = codes.astype(np.int64)
@@ -98,9 +101,9 @@ def _blurred(path: Path) -> InputError:
     )
 
 
-def looks_like_a_mask(path: Path) -> bool:
-    """Whether it is made of flat regions with sharp edges, as no photograph is."""
-    pixels = decode(path).pixels
-    changes = (pixels[:, :, 1:] != pixels[:, :, :-1]).any(0)
-    inner_changes = changes[:, 1:] & changes[:, :-1]  # a gradient or noise, and not an edge
-    return bool(changes.mean() < 0.3 and inner_changes.sum() <= changes.sum() / 3)
+def looks_like_a_mask(pixels: np.ndarray) -> bool:
+    """Whether an image (C,H,W) is made of flat regions with sharp edges, as no photograph is."""
+    rows = pixels[:, :: pixels.shape[1] // 64 + 1]
+    changes = (rows[:, :, 1:] != rows[:, :, :-1]).any(0)
+    in_a_row = changes[:, 1:] & changes[:, :-1]  # a gradient or noise, and not an edge
+    return bool(changes.sum() < 0.3 * changes.size and in_a_row.sum() <= changes.sum() / 3)

@@ -184,5 +184,8 @@ class Folder(Source):
             )
         classes = sorted({item.target for item in self._given_for_training})
         if len(classes) < 2:
-            raise InputError(f"{self.root} needs images/ and masks/, or at least two class folders")
+            raise InputError(
+                f"{self.root} has the one class {classes[0]}; add a folder for another, or if the "
+                f"data lies within it, give data.root={self.root / classes[0]}"
+            )
         return Description("classification", classes, self.origin, longest_side=self.longest_side)

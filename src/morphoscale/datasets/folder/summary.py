@@ -19,7 +19,7 @@ def summarize(
     encoding: MaskEncoding | None,
 ) -> str:
     """Sizes, types and shares are those of the first split."""
-    items = next(iter(splits.values()))
+    first, items = next(iter(splits.items()))
     images = [survey.images[item.image] for item in items]
     sizes = sorted((image.shape[1:] for image in images), key=prod)
     kinds = Counter(image.kind for image in images)
@@ -29,11 +29,12 @@ def summarize(
         ),
         "sizes": "{}×{} to {}×{}".format(*sizes[0], *sizes[-1]),
         "channels": str(description.channels),
-        "bit depth": ", ".join(f"{kind} in {count} files" for kind, count in kinds.items()),
+        "bit depth": ", ".join(f"{kind} in {count} {first} files" for kind, count in kinds.items()),
         "intensity": _intensity(description),
         "classes": _shares(description.classes, survey, items, encoding),
         "not scored": _copies(copies),
         "passed over": count_files(layout.passed_over),
+        "conflict": "" if encoding else _conflict(layout, survey),
         "note": "" if encoding else _doubt(layout, survey),
     }
     return "\n".join(f"  {name:12} {text}" for name, text in lines.items() if text)
@@ -63,6 +64,14 @@ def _copies(copies: list[Item], most: int = 10) -> str:
     names = ", ".join(item.image for item in copies[:most])
     rest = f" and {len(copies) - most} more" if len(copies) > most else ""
     return names and f"{len(copies)} copies of training images: {names}{rest}"
+
+
+def _conflict(layout: Layout, survey: Survey) -> str:
+    first: dict[str, Item] = {}
+    for item in layout.items:
+        if (twin := first.setdefault(survey.content(item), item)).target != item.target:
+            return f"{twin.image} and {item.image} are one image, in two classes"
+    return ""
 
 
 def _doubt(layout: Layout, survey: Survey) -> str:

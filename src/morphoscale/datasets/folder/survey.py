@@ -1,7 +1,7 @@
 """Reading every file of a folder once, so that a bad one stops a run at its start."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import cache
 from itertools import combinations
@@ -13,7 +13,6 @@ import numpy as np
 from morphoscale.datasets import decoding, images
 from morphoscale.datasets.folder import masks
 from morphoscale.datasets.folder.masks import MaskFacts, looks_like_a_mask, survey_mask
-from morphoscale.datasets.source import spread
 from morphoscale.errors import InputError
 from morphoscale.fingerprints import digest
 from morphoscale.layout import Item, Layout
@@ -27,7 +26,8 @@ class ImageFacts(NamedTuple):
     brightest: float
     is_colour: bool
     content: str
-    """A hash of the pixels, which copies in other formats share."""
+    """A hash of the pixels, which copies in other formats and types share."""
+    is_mask_like: bool
 
 
 class Survey(NamedTuple):
@@ -74,13 +74,15 @@ def _survey_image(path: Path) -> ImageFacts:
     pixels = picture.pixels
     content = hashlib.sha256(str(pixels.shape).encode())
     for plane in pixels:
-        content.update(np.ascontiguousarray(plane).data)
+        for top in range(0, len(plane), 512):
+            content.update(np.ascontiguousarray(plane[top : top + 512], np.float32).data)
     return ImageFacts(
         list(pixels.shape),
         picture.kind,
         picture.brightest,
         picture.is_colour,
         content.hexdigest()[:12],
+        looks_like_a_mask(pixels),
     )
 
 
@@ -107,13 +109,23 @@ def paired_classes(layout: Layout, found: Survey) -> dict[tuple[str, str], list[
 
 
 def refuse_masks_as_a_class(layout: Layout, found: Survey) -> None:
+    """Raise if the files fall into flat ones and others of the same sizes, as pairs would."""
     root = layout.listing.root
     for names, files in paired_classes(layout, found).items():
-        some = [files[index] for index in spread(len(files), 5)]
-        shares = [np.mean([looks_like_a_mask(root / file) for file in side]) for side in zip(*some)]
+        shares = [np.mean([found.images[f].is_mask_like for f in side]) for side in zip(*files)]
         if abs(shares[0] - shares[1]) > 0.5:
             others, mask_folder = names if shares[1] > shares[0] else names[::-1]
             raise InputError(
                 f"in {root}, {mask_folder}/ could hold the masks of {others}/, or both could be "
                 f"classes; add data.masks={mask_folder}, or data.masks=false for classes"
             )
+    sizes = {True: Counter[str](), False: Counter[str]()}
+    for image in found.images.values():
+        sizes[image.is_mask_like][str(image.shape[1:])] += 1
+    if (sizes[True] & sizes[False]).total() >= 0.4 * len(found.images):
+        example = next(name for name, image in found.images.items() if image.is_mask_like)
+        raise InputError(
+            f"half the files in {root}, such as {example}, could be masks, or all could be images "
+            "of classes; put them in images/ and masks/ under the same names, or add "
+            "data.masks=false for classes"
+        )
