@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -127,7 +127,7 @@ def _sample(image: Tensor) -> Tensor:
 
 def _grid(length: int, offsets: Tensor) -> Tensor:
     """Evenly spread positions plus each offset, mirrored at the ends."""
-    count: int = torch.sym_min(length, _SAMPLES_A_SIDE)
+    count = cast(int, torch.sym_min(length, _SAMPLES_A_SIDE))
     at = (2 * torch.arange(count, device=offsets.device) + 1) * length // (2 * count)
     last = length - 1
     return (last - (last - (at[:, None] + offsets).abs()).abs()).clamp(min=0)

@@ -4,9 +4,10 @@ An ordinary convolutional network is the case of a single level.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from fractions import Fraction
 
+import torch
 from torch import Tensor, nn
 
 from morphoscale.functional import scale_correlation
@@ -79,32 +80,37 @@ class DenseNetwork(Network):
     def forward(self, image: Tensor) -> Tensor:
         return call(self.reduction, self.scale_space(image))
 
-    def forward_in_parts(self, image: Tensor) -> Iterator[Tensor]:
-        """The output in groups of channels, for inference.
+    def infer(self, image: Tensor, rows: slice, columns: slice) -> Tensor:
+        """`self(image)[:, :, rows, columns]`, made a few classes at a time where that is the same.
 
-        Every level has a value for each class and pixel before the reduction, which for many
+        Before the reduction every level has a value for each class and pixel, which for many
         classes is far more than the output itself.
         """
         *body, head = self.trunk
+        if type(head) is not ScaleCorrelation or not self._gains_by_parts(head):
+            return self(image)[:, :, rows, columns]
+        features = call(ScaleSequential(*body), ScaleSpace.of(self.lifting(image)))
+        output = None
+        for start in range(0, len(head.weight), _CLASSES_AT_ONCE):
+            some = slice(start, start + _CLASSES_AT_ONCE)
+            bias = None if head.bias is None else head.bias[some]
+            levels = scale_correlation(features, head.weight[some], bias, head.stride)
+            part = self.reduction(levels)[:, :, rows, columns]
+            if output is None:
+                output = part.new_empty(len(part), len(head.weight), *part.shape[2:])
+            output[:, some] = part
+        assert output is not None
+        return output
+
+    def _gains_by_parts(self, head: ScaleCorrelation) -> bool:
         is_separable = (
             type(self).forward is DenseNetwork.forward
-            and type(head) is ScaleCorrelation
             and head.groups == 1
-            and type(self.reduction).reduce.__module__ == Reduction.__module__
+            and type(self.reduction).__module__ == Reduction.__module__
             and not any(map(is_hooked, (self, self.trunk, head, self.reduction)))
         )
-        if (
-            not is_separable
-            or len(head.weight) <= _CLASSES_AT_ONCE
-            or len(self.lifting.spacings) == 1
-        ):
-            yield self(image)
-            return
-        features = call(ScaleSequential(*body), ScaleSpace.of(self.lifting(image)))
-        for start in range(0, len(head.weight), _CLASSES_AT_ONCE):
-            rows = slice(start, start + _CLASSES_AT_ONCE)
-            bias = None if head.bias is None else head.bias[rows]
-            yield self.reduction(scale_correlation(features, head.weight[rows], bias, head.stride))
+        is_large = len(head.weight) > _CLASSES_AT_ONCE and len(self.lifting.spacings) > 1
+        return is_separable and is_large and not torch.is_grad_enabled()
 
     def footprint(self, contrast: float) -> tuple[int, int] | None:
         """How far an output pixel sees, and the smallest shift that the network commutes with.

@@ -72,10 +72,9 @@ class Predictor(nn.Module):
             yield (target[0], target[1]), self._output(self.standardize(piece), *keep)
 
     def _output(self, x: Tensor, rows: slice, columns: slice) -> Tensor:
-        if not isinstance(self.network, DenseNetwork) or torch.is_grad_enabled():
-            return self.network(x)[:, :, rows, columns]
-        parts = (part[:, :, rows, columns] for part in self.network.forward_in_parts(x))
-        return torch.cat(list(parts), 1)
+        if isinstance(self.network, DenseNetwork):
+            return self.network.infer(x, rows, columns)
+        return self.network(x)[:, :, rows, columns]
 
     def _tiling(self, image: Tensor, white: float, tile: int) -> tuple[int, int]:
         side = max(image.shape[2:])

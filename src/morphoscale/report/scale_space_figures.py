@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from morphoscale import nn
 from morphoscale.datasets.pictures import PALETTE
 from morphoscale.datasets.shapes import draw_scene
+from morphoscale.models import Network
 from morphoscale.report.results import Row
 from morphoscale.report.style import line_style, panels, scale_axis, show, title_of
 from morphoscale.runs.build import build_source
@@ -21,6 +22,7 @@ def figure1(rows: Sequence[Row]) -> Figure | None:
     if not (run := rows[0].first_finished()) or not run.checkpoint.exists():
         return None
     network, source = load_composed(run).predictor.network, build_source(run.config)
+    assert isinstance(network, Network)
     source.check()
     tests = source.tests()
     digit = torch.from_numpy(tests["2.000"][0][0])[None]

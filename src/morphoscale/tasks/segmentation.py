@@ -64,6 +64,7 @@ class Segmentation(Task):
             labels[:, rows, columns] = logits.max(1).indices
             if shares is not None:
                 shares[:, :, rows, columns] = logits.float().softmax(1)
+            del logits  # before the next tile's are made
         return labels
 
     def tally(
