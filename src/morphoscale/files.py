@@ -1,4 +1,4 @@
-"""Writing a file so that it is either whole or not there."""
+"""Writing files safely: each is whole or not there, and a folder has one writer at a time."""
 
 import csv
 import os
@@ -6,6 +6,8 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 
 @contextmanager
@@ -32,6 +34,21 @@ def remove_partials(folder: Path, of: Path | None = None) -> None:
     """Those that a killed process left in a folder, of one file or of any."""
     for leftover in folder.glob(f".partial-[0-9]*-{_short_name(of) if of else '*'}"):
         leftover.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(file: Path, place: object) -> Iterator[None]:
+    """One process at a time. The others say that they wait for `place`."""
+    lock = FileLock(file)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        print(f"Another process is at {place}; waiting for it", flush=True)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def write_text(path: Path, text: str) -> None:

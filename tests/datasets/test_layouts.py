@@ -36,6 +36,7 @@ ONE_SPLIT = [
     ("case{n}/image.png", "case{n}/mask.png"),
     ("{n}.tif", "{n}_Simple Segmentation.png"),
     ("images/{n}.ome.tif", "masks/Mask of {n}.tif"),
+    ("images/{n}.ome.tif", "masks/{n}.ome_mask.png"),
     ("train_images/{n}.gif", "train_masks/{n}.png"),
     ("patient{n}/images/a.png", "patient{n}/masks/a.png"),
     ("images/day{n}/a.webp", "annotations/day{n}/a.png"),

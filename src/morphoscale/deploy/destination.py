@@ -58,11 +58,9 @@ class Destination:
                     f"{self.folder / name} is an input or another file of yours; "
                     "choose another output folder"
                 )
-        return stem, next(
-            state
-            for state in (State.CORRECTED, State.TO_DO, State.DONE)
-            if state in states.values()
-        )
+        if State.CORRECTED in states.values():
+            return stem, State.CORRECTED
+        return stem, State.TO_DO if State.TO_DO in states.values() else State.DONE
 
     def write(self, stem: str, origin: Origin, picture: Picture, prediction: Prediction) -> None:
         for output in self.files:
@@ -92,13 +90,12 @@ class Destination:
         if not history:
             return State.TAKEN if is_signed(path) else State.FOREIGN
         found = file_digest(path)
-        return self._state(
-            origin, history, next((e for e in history[::-1] if e.written == found), None)
-        )
+        intact = next((entry for entry in history[::-1] if entry.written == found), None)
+        return self._state(origin, history, intact)
 
     def _rows_state(self, stem: str, origin: Origin) -> State:
         assert self.table is not None
-        history = self.journal.history(self._rows_name(stem))
+        history = self._rows_history(stem)
         if self.table.get(stem):
             return self._state(origin, history, self._entry_in_table(stem))
         if history and self._state(origin, history, history[-1]) is State.DONE:
@@ -117,8 +114,12 @@ class Destination:
 
     def _entry_in_table(self, stem: str) -> Entry | None:
         assert self.table is not None
-        history = self.journal.history(self._rows_name(stem))
+        history = self._rows_history(stem)
         return next((e for e in history[::-1] if self.table.holds(stem, e.written)), None)
+
+    def _rows_history(self, stem: str) -> list[Entry]:
+        """In a table, names that differ in case alone are different."""
+        return [e for e in self.journal.history(self._rows_name(stem)) if e.stem == stem]
 
     def _rows_name(self, stem: str) -> str:
         return f"{self.task.table}:{stem}"

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from filelock import FileLock, Timeout
+from morphoscale.files import locked
 
 _FOLDER = ".morphoscale"
 
@@ -75,13 +75,5 @@ class Journal:
 def writing_into(folder: Path) -> Iterator[Journal]:
     """One process at a time."""
     (folder / _FOLDER).mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / _FOLDER / "lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        print(f"Another process is writing into {folder}; waiting for it", flush=True)
-        lock.acquire()
-    try:
+    with locked(folder / _FOLDER / "lock", folder):
         yield Journal(folder)
-    finally:
-        lock.release()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from morphoscale.errors import InputError
 from morphoscale.layout.listing import Listing, count_files
-from morphoscale.layout.words import Item, Kind, meaning, pairing_key, without_tag
+from morphoscale.layout.words import Item, Kind, has_tag, meaning, pairing_key, without_tag
 
 _ANNOTATIONS = {
     ".json": "JSON (COCO, LabelMe or the like)",
@@ -63,20 +63,14 @@ def find_pairs(listing: Listing, masks: str | None) -> dict[str, list[Item]] | N
         places = _by_file_name(places)
     if not places:
         return None
-    images, found = (
-        _by_key(listing.root, _one_folder(places, kind, chosen, listing.root))
-        for kind, chosen in _folders_asked_for(masks)
-    )
+    root = listing.root
+    images = _by_key(root, _one_folder(places, "images", "images", root))
+    found = _by_key(root, _one_folder(places, "masks", masks or "masks", root))
     if "test" not in found and "imagesTs" in {place.kind_folder for place in places.values()}:
         del images["test"]  # the Decathlon and nnU-Net keep the test labels to themselves
     return {
-        split: _match(listing.root, images.get(split, {}), found.get(split, {}))
-        for split in images | found
+        split: _match(root, images.get(split, {}), found.get(split, {})) for split in images | found
     }
-
-
-def _folders_asked_for(masks: str | None) -> list[tuple[Kind, str]]:
-    return [("images", "images"), ("masks", masks or "masks")]
 
 
 def _others_as_images(places: dict[str, _Place], masks: str) -> dict[str, _Place]:
@@ -90,14 +84,12 @@ def _others_as_images(places: dict[str, _Place], masks: str) -> dict[str, _Place
 def masks_beside_images(names: list[str]) -> set[str]:
     """Those such as `a_mask.png` with an `a.tif` or `a_img.tif` in the same folder."""
     keys = {name: pairing_key(name) for name in names}
-    tagged = {
-        name: plain for name, key in keys.items() if (plain := without_tag(key, "masks")) != key
-    }
-    others = (key for name, key in keys.items() if name not in tagged)
-    images = (
-        {form for key in others for form in (key, without_tag(key, "images"))} if tagged else ()
-    )
-    return {name for name, plain in tagged.items() if plain in images}
+    tagged = {name for name, key in keys.items() if has_tag(key, "masks")}
+    if not tagged:
+        return set()
+    others = [key for name, key in keys.items() if name not in tagged]
+    images = {*others, *(without_tag(key, "images") for key in others)}
+    return {name for name in tagged if without_tag(keys[name], "masks") in images}
 
 
 def _by_file_name(places: dict[str, _Place]) -> dict[str, _Place]:
@@ -164,9 +156,10 @@ def _match(root: Path, images: dict[str, str], masks: dict[str, str]) -> list[It
             f"one mask of the same name{hint}"
         )
     if bare:
+        hint = ", or add data.masks=false for classes" if len(mask_of) < len(bare) / 2 else ""
         raise InputError(
-            f"{root / bare[0]} has no mask; add one of the same name, or move the image away "
-            "(the channels of an image go in one file)"
+            f"{root / bare[0]} has no mask; add one of the same name (an image's channels go in "
+            f"one file), or move the image away{hint}"
         )
     if strays:
         raise InputError(f"{root / strays[0]} has no image; add it, or remove the mask")

@@ -60,9 +60,13 @@ def composed(name: str) -> str:
 
 
 def pairing_key(name: str) -> str:
-    return composed(name.rpartition(".")[0]).casefold().removesuffix(".ome")
+    return composed(name.rpartition(".")[0]).casefold()
+
+
+def has_tag(key: str, kind: Kind) -> bool:
+    return bool(_TAGS[kind].search(key.removesuffix(".ome")))
 
 
 def without_tag(key: str, kind: Kind) -> str:
     """`a_mask` and `mask_a` become `a`."""
-    return _TAGS[kind].sub("", key)
+    return _TAGS[kind].sub("", key.removesuffix(".ome")).removesuffix(".ome")

@@ -12,12 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
 from pytorch_lightning import Trainer
 
 from morphoscale.datasets import Source
 from morphoscale.errors import DivergedError, InputError
-from morphoscale.files import remove_partials
+from morphoscale.files import locked, remove_partials
 from morphoscale.runs import cluster, machine
 from morphoscale.runs.build import build_recipe
 from morphoscale.runs.checkpoints import CHECKPOINT_FORMAT, KEY, read_checkpoint
@@ -177,19 +176,13 @@ def _with_absolute_paths(config: dict[str, Any]) -> dict[str, Any]:
 
 @contextmanager
 def _locked(run: Run) -> Iterator[None]:
-    lock = FileLock(run.locks / f"{run.id}.lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        print(f"Another process is at {run.folder.name}; waiting for it", flush=True)
-        lock.acquire()
-    try:
+    with locked(run.locks / f"{run.id}.lock", run.folder.name):
         remove_partials(run.folder)
         shutil.rmtree(run.folder / _SCRATCH, ignore_errors=True)  # a kill leaves it behind
-        yield
-    finally:
-        shutil.rmtree(run.folder / _SCRATCH, ignore_errors=True)
-        lock.release()
+        try:
+            yield
+        finally:
+            shutil.rmtree(run.folder / _SCRATCH, ignore_errors=True)
 
 
 def _set_aside_if_stale(run: Run, fingerprint: str) -> None:
