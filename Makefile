@@ -11,7 +11,7 @@ OVERRIDES = budget=$(BUDGET) logger=$(LOGGER) launcher=$(LAUNCHER) $(if $(SEEDS)
 EXPERIMENTS := $(sort beyond $(basename $(notdir $(wildcard configs/experiment/*.yaml))))
 REPRODUCTIONS := $(addprefix reproduce-,$(EXPERIMENTS))
 
-.PHONY: help install train test lint benchmark gpu-check docs reproduce
+.PHONY: help install train test pytest lint benchmark gpu-check docs reproduce
 
 help:
 	@echo 'make install      create .venv'
@@ -42,7 +42,11 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
+# Side by side, because mypy uses one core.
+test: install
+	$(MAKE) --no-print-directory --jobs=2 lint pytest
+
+pytest: install
 	$(BIN)/pytest -q --numprocesses=2 --dist=worksteal
 
 benchmark: install

@@ -116,6 +116,7 @@ def test_liftings_and_poolings_sweep_together(cli, small_scenes, data):
         "pooling=max,morph_parabolic,morph_general",
         *SMOKE,
         "recipe.steps=2",
+        "lifting.levels=2",
     )
     assert len(run_folders()) == 6
 
@@ -128,7 +129,8 @@ def test_liftings_and_poolings_sweep_together(cli, small_scenes, data):
         "lifting.levels=[1,1.5,3] lifting.subsample=true pooling=strided model.skip=true",
         "data=nyuv2_half data.input=rgb pooling=morph_flat unpooling=bilinear,max",
         "data=nyuv2_half model=scale_segmenter,unet data.target=depth data.holdout=true",
-        "data=mnist_large_scale pooling=none model.scale_size=2 recipe.scale_jitter=1",
+        "data=mnist_large_scale pooling=none model.scale_size=2 model.widths=[4,4] "
+        "recipe.scale_jitter=1",
     ],
 )
 def test_options_compose(cli, small_scenes, overrides):

@@ -47,7 +47,7 @@ NETWORKS = {
         partial(nn.MorphPool2d, kernel_size=2, structure=nn.FlatStructure),
         nn.MaxUnpool2d,
         4,
-        2,
+        1,
     ),
     "strided": partial(models.DownUp, 1, 3, nn.StridedPool2d, nn.BilinearUnpool2d, 4, 2),
     "subsampled": lambda: models.ScaleSegmenter(
