@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-import imagecodecs
 import numpy as np
 import tifffile
 from PIL import ExifTags, Image
@@ -114,7 +113,9 @@ def _decode_with_pillow(path: Path) -> tuple[Decoded, int]:
         is_lossy = is_jpeg or (file.format == "WEBP" and b"VP8L" not in path.read_bytes())
         indices = np.asarray(file) if file.mode == "P" else None
         if file.format == "PNG" and file.tile and str(file.tile[0][3]).endswith(";16B"):
-            pixels = imagecodecs.png_decode(path.read_bytes())  # Pillow would keep 8 bits of colour
+            from imagecodecs import png_decode
+
+            pixels = png_decode(path.read_bytes())  # Pillow would keep 8 bits of colour
         elif file.mode in ("P", "PA", "CMYK", "YCbCr"):
             pixels = np.asarray(file.convert("RGBA" if file.has_transparency_data else "RGB"))
         else:
