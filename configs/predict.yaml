@@ -8,6 +8,7 @@ output: ???
 format: png
 overlays: false
 probabilities: false
+scales: false
 white: null
 tile: 768
 device: auto
@@ -19,6 +20,7 @@ hydra:
     template: |
       Apply a trained run to an image, or to all the images in a folder. Run it again to continue.
       A segmenter writes <stem>.png of class indices; a classifier writes predictions.csv.
+      A model of objects writes <stem>.tif of their numbers, objects.csv and sizes.png.
 
       Examples:
         morphoscale-predict run=outputs/runs/NAME input=photo.tif output=predictions
@@ -28,6 +30,7 @@ hydra:
         format=png           or tiff, which keeps the input's pixel size
         overlays=false       also draw the labels on the image, in overlays/
         probabilities=false  also write a float TIFF with a channel for each class, in probabilities/
+        scales=false         also write a float TIFF of the local scale, in scales/
         white=null           for absolute intensities: the value that stands for 1, if files do not tell
         tile=768             larger images are predicted in tiles of this side, with the same result
         device=auto          or cpu, or cuda

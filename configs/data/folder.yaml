@@ -1,7 +1,7 @@
 # @package _global_
 defaults:
   - _self_
-  - /layout: masks # or classes, if that is what data.root holds
+  - /layout: masks # or another, by what data.root holds
 
 data:
   _target_: morphoscale.datasets.Folder
@@ -10,7 +10,8 @@ data:
   split_seed: 0
   intensity: relative # each image in a range of its own; absolute keeps calibrated values
   masks: null # the name of their folder, or false for classes; null tells from the names
-  task: null # classes, for masks whose classes could be taken for objects' numbers
+  task: null # what the masks hold: classes, or numbered instances; null tells from the masks
   ignore_255: null # null tells from the masks
   merge_instances: false
+  test_scales: null # such as [0.5,1,2]: test on the images rescaled by each
   longest_side: 128 # for classification, larger images are shrunk to this

@@ -6,7 +6,11 @@ recipe:
   batch_size: 8
   crop: null
   flip: false
+  turn: false # by random quarter turns
   scale_jitter: 0
+  object_radius: null # crops are magnified so that objects have this radius
+  blur: 0 # the share of samples that look enlarged from a smaller image
+  backbone_rate: 0.1 # the learning rate of pretrained weights, as a share of the optimiser's
   loss: cross_entropy # or dice, or a _target_; for depth this stands for the squared error
   class_weights: null
   optimizer:

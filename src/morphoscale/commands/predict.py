@@ -16,7 +16,7 @@ def main() -> None:
         from morphoscale.tasks.task import Wanted
 
         _set_threads(config["threads"])
-        wanted = Wanted(config["format"], config["overlays"], config["probabilities"])
+        wanted = Wanted(*(config[key] for key in ("format", "overlays", "probabilities", "scales")))
         model = load_run(config["run"], config["device"], config["tile"], config["trust"])
         source, output = (Path(config[key]).expanduser() for key in ("input", "output"))
         outcome = predict_files(model, source, output, wanted, config["white"])

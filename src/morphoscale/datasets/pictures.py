@@ -40,6 +40,23 @@ def overlay(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return rgb
 
 
+def in_colours(objects: np.ndarray) -> np.ndarray:
+    """Numbered objects on black, with ignored pixels in grey."""
+    return PALETTE[np.where(objects > 0, 1 + (objects - 1) % 254, objects % 256)]
+
+
+def outlined(image: np.ndarray, objects: np.ndarray) -> np.ndarray:
+    """The outermost pixels of each numbered object, in its colour."""
+    rgb, edges = to_rgb(image), np.zeros(objects.shape, bool)
+    for numbers, marks in ((objects, edges), (objects.T, edges.T)):
+        differs = numbers[1:] != numbers[:-1]
+        marks[1:] |= differs
+        marks[:-1] |= differs
+    edges &= objects > 0
+    rgb[edges] = PALETTE[1 + objects[edges] % 7]
+    return rgb
+
+
 def save_sheet(path: Path, pictures: Sequence[tuple[str, np.ndarray]], columns: int) -> None:
     """Captioned RGB pictures on a grid."""
     side, caption = 224, 18

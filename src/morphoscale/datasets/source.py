@@ -17,7 +17,7 @@ IGNORED = 255
 Sample = tuple[np.ndarray, np.ndarray]
 """An image (C,H,W) on which 1 is white, and its class (), mask (H,W) or depth in metres (H,W).
 
-With relative intensities, the image may have any range. NaN marks where it has no data.
+Objects are numbered from 1, with −1 to ignore. With relative intensities, the image may have any range. NaN marks where it has no data.
 """
 
 
@@ -51,7 +51,7 @@ class Description:
     """
 
     task: str
-    """One of "classification", "segmentation" and "depth"."""
+    """One of "classification", "segmentation", "instances" and "depth"."""
     classes: list[str]
     origin: str
     offset: list[float] = field(default_factory=lambda: [0.0])
@@ -67,6 +67,12 @@ class Description:
     """The arguments of the `Exposure` that brings each image to one range, if one does."""
     reading: dict[str, Any] | None = None
     """Whatever else the source needs to read other files as it read these, in plain values."""
+    radii: list[float] | None = None
+    """A small and the usual radius of the training objects, in pixels, if they were measured."""
+    usual_side: int | None = None
+    """The median of the longer sides of the training images, for classification."""
+    thresholds: dict[str, float] | None = None
+    """What the task set on the validation images, after training."""
 
     @property
     def channels(self) -> int:

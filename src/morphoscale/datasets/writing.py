@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -31,15 +32,22 @@ def write_image(
 
 def _write_tiff(path: Path, pixels: np.ndarray, placement: Placement) -> None:
     resolution = placement.resolution
-    metadata = {"axes": "CYX"[-pixels.ndim :]}
+    metadata: dict[str, Any] = {"axes": "CYX"[-pixels.ndim :]}
     if resolution:  # ImageJ's header is ASCII, with Java's escapes
         unit = resolution.unit
         metadata["unit"] = "".join(c if c.isascii() else f"\\u{ord(c):04X}" for c in unit)
+    header: dict[str, Any] = {"imagej": True, "metadata": metadata}
+    if (
+        pixels.dtype == np.uint32
+    ):  # ImageJ reads this type, but tifffile holds that it is none of its
+        header = {
+            "description": tifffile.imagej_description(pixels.shape, **metadata),
+            "metadata": None,
+        }
     tifffile.imwrite(
         path,
         pixels,
-        imagej=True,
-        metadata=metadata,
+        **header,
         software=SIGNATURE,
         extratags=[(*tag, True) for tag in placement.geotiff_tags],
         resolution=resolution and (resolution.x, resolution.y),

@@ -46,6 +46,8 @@ def predict_files(
     """
     check_white(white)
     files, outcome = model.task.files(wanted), Outcome()
+    if wanted.scales:
+        model.check_scales()
     folder, names = _inputs(source, outcome)
     stems = _stems(names, folder.resolve().name, is_table=not files)
     with writing_into(output) as journal:
@@ -58,7 +60,9 @@ def predict_files(
                     stem, state = destination.choose(origin, stems[name])
                     if state is State.TO_DO:
                         picture = read_image(path)
-                        prediction = model.predict(picture, white, wanted.probabilities, _warn)
+                        prediction = model.predict(
+                            picture, white, wanted.probabilities, _warn, wanted.scales
+                        )
                         destination.write(stem, origin, picture, prediction)
                     _count(outcome, state, path, None if stem == stems[name][0] else stem)
                 except Exception as error:
@@ -69,6 +73,7 @@ def predict_files(
         finally:
             if destination.table:
                 destination.table.save()
+        destination.draw_table(_warn)
     return outcome
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import Enum
 from pathlib import Path
 
@@ -75,6 +75,16 @@ class Destination:
             self.journal.add(Entry(name, stem, origin, self.model, rows))
             self.table.put(stem, rows, outdated.written if outdated else [])
 
+    def draw_table(self, warn: Callable[[str], None]) -> None:
+        if not (self.table and self.task.plot):
+            return
+        path = self.folder / self.task.plot
+        if os.path.lexists(path) and not is_signed(path):
+            warn(f"{path} is a file of yours, so no plot is written")
+            return
+        with atomic(path) as partial:
+            self.task.draw_table(partial, self.table.rows())
+
     def _states(self, stem: str, origin: Origin) -> Iterator[tuple[str, State]]:
         for output in self.files:
             yield (name := _name(output, stem)), self._file_state(name, origin)
@@ -97,7 +107,12 @@ class Destination:
         assert self.table is not None
         history = self._rows_history(stem)
         if self.table.get(stem):
-            return self._state(origin, history, self._entry_in_table(stem))
+            intact = self._entry_in_table(stem)
+            state = self._state(origin, history, intact)
+            if state is State.TO_DO and intact and not self.task.has_one_row:
+                # Notes on these objects would end up beside others.
+                return State.CORRECTED if self.table.has_notes(stem, intact.written) else state
+            return state
         if history and self._state(origin, history, history[-1]) is State.DONE:
             self.table.put(stem, history[-1].written, [])  # a kill came before the table was saved
             return State.DONE

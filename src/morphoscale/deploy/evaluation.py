@@ -1,13 +1,13 @@
 """Testing a trained run again."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import torch
 
-from morphoscale.datasets import Folder, Sample, Samples, Source, transforms
+from morphoscale.datasets import Folder, Samples, Source, transforms
 from morphoscale.datasets.folder import UnseenImages
+from morphoscale.datasets.folder.samples import rescaled
 from morphoscale.equivariance import layerwise_errors
 from morphoscale.errors import InputError
 from morphoscale.models import Network
@@ -58,10 +58,7 @@ class Evaluation:
         """The main metric on the test set of the training scale, rescaled by each factor."""
         samples, metric = self._at_training_scale(), self.task.main_metric
         self.source.boundary_f1, self.source.reference_test = False, None
-        tests = {
-            f"{f:.3f}": Samples(partial(_rescaled, samples, f), range(len(samples)))
-            for f in factors
-        }
+        tests = {f"{factor:.3f}": rescaled(samples, factor) for factor in factors}
         return {
             key: value for key, value in self.scores(tests).items() if key.startswith(f"{metric}/")
         }
@@ -79,7 +76,3 @@ class Evaluation:
     def _at_training_scale(self) -> Samples:
         tests = self.source.tests()
         return tests[self.source.reference_test or next(iter(tests))]
-
-
-def _rescaled(samples: Samples, factor: float, index: int) -> Sample:
-    return transforms.rescale(samples[index], factor)

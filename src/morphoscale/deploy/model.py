@@ -14,6 +14,7 @@ from morphoscale.datasets.intensities import as_tensor, far_from_training, model
 from morphoscale.errors import InputError
 from morphoscale.models import Predictor
 from morphoscale.models.predictor import TILE
+from morphoscale.nn import WeightedReduction
 from morphoscale.runs.checkpoints import load_trained
 from morphoscale.runs.trust import Trust
 from morphoscale.tasks import Prediction, task_of
@@ -22,8 +23,9 @@ from morphoscale.tasks import Prediction, task_of
 class TrainedModel:
     """Call it on an image, (H,W) or (H,W,C), as an image library returns it.
 
-    The result is the class indices (H,W) of a segmenter, the metres (H,W) of a depth model, or a
-    classifier's probabilities in the order of `classes`. The masked pixels of a masked array have
+    The result is the class indices (H,W) of a segmenter, objects numbered from 1 (H,W), the metres
+    (H,W) of a depth model, or a classifier's probabilities in the order of `classes`.
+    The masked pixels of a masked array have
     no data, and get 0. `predictor` is the PyTorch module, from (B,C,H,W) to logits.
 
     With absolute intensities, values are read as in training files of the same type. Failing those,
@@ -51,12 +53,31 @@ class TrainedModel:
         return shares
 
     @torch.no_grad()
+    def local_scale(self, image: np.ndarray, white: float | None = None) -> np.ndarray:
+        """(H,W): the spacing of the levels that decide each pixel. It grows with the objects."""
+        pixels, white = model_input(self._picture(image), self.description, white)
+        return self._scales(as_tensor(pixels), white)
+
+    def check_scales(self) -> None:
+        reduction = getattr(self.predictor.network, "reduction", None)
+        if not (self.task.per_pixel and isinstance(reduction, WeightedReduction)):
+            raise InputError("a map of scales needs a segmenter with scale_reduction=weighted")
+
+    def _scales(self, image: torch.Tensor, white: float) -> np.ndarray:
+        self.check_scales()
+        scales = torch.empty(image.shape[2:])
+        for region, piece in self.predictor.tiles(image, white, self.tile, scales=True):
+            scales[region] = piece[0, 0]
+        return scales.numpy()
+
+    @torch.no_grad()
     def predict(
         self,
         picture: Picture,
         white: float | None = None,
         probabilities: bool = False,
         warn: Callable[[str], None] = warnings.warn,
+        scales: bool = False,
     ) -> Prediction:
         """`warn` hears of absolute intensities that are far from those of training."""
         check_white(white)
@@ -65,6 +86,8 @@ class TrainedModel:
             warn(f"{picture.name} {complaint}")
         image = as_tensor(pixels)
         prediction = self.task.predict(self.predictor, image, white, self.tile, probabilities)
+        if scales:
+            prediction = prediction._replace(scales=self._scales(image, white))
         if self.task.per_pixel and (missing := picture.missing) is not None:
             prediction.target[missing] = 0
             if prediction.probabilities is not None:

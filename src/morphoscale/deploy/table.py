@@ -2,7 +2,7 @@
 
 import csv
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from morphoscale.errors import InputError
@@ -47,6 +47,14 @@ class Table:
     def get(self, key: str) -> list[dict[str, str]]:
         return [dict(zip(self._header, line)) for line in self._by_key.get(_plain(key), [])]
 
+    def rows(self) -> Iterator[dict[str, str]]:
+        return (dict(zip(self._header, line)) for line in self._lines if line)
+
+    def has_notes(self, key: str, rows: list[Row]) -> bool:
+        """Whether the user has filled cells beside these `rows`."""
+        ours = {_KEY, *rows[0]}
+        return any(cell and name not in ours for row in self.get(key) for name, cell in row.items())
+
     def holds(self, key: str, rows: list[Row]) -> bool:
         """Whether these are its rows for `key`, but for what a spreadsheet does to cells."""
         found = self.get(key)
@@ -61,6 +69,8 @@ class Table:
         lines = self._by_key[_plain(key)]
         for line, old in zip(lines, outdated):
             self._fill(line, dict.fromkeys(old, ""))
+        while len(lines) > len(rows):
+            lines.pop().clear()
         for index, row in enumerate(rows):
             if index == len(lines):
                 lines.append([])
@@ -79,7 +89,7 @@ class Table:
 
     def save(self) -> None:
         if self.is_changed:
-            padded = (line + [""] * (len(self._header) - len(line)) for line in self._lines)
+            padded = (line + [""] * (len(self._header) - len(line)) for line in self._lines if line)
             write_cells(self.path, [self._header, *padded])
             self.is_changed = False
 

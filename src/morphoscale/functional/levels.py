@@ -44,6 +44,8 @@ def resample(x: Tensor, step: Fraction, size: Sequence[int] | None = None) -> Te
     up, down = step.denominator, step.numerator
     if up == 1 and size is None:
         return x[(slice(None),) * 2 + (slice(None, None, down),) * (x.ndim - 2)]
+    if step == 1 and size is not None and not torch.compiler.is_exporting():
+        return crop(x, size)
     for dim in range(2, x.ndim):
         length = x.shape[dim]
         count = (length * up + down - 1) // down if size is None else size[dim - 2]

@@ -5,6 +5,8 @@ from morphoscale.models.classifier import ScaleClassifier
 from morphoscale.models.down_up import DownUp
 from morphoscale.models.network import DenseNetwork, Network
 from morphoscale.models.predictor import Predictor
+from morphoscale.models.pretrained import pretrained_pyramid
+from morphoscale.models.pyramid import Pyramid
 from morphoscale.models.segmenter import ScaleSegmenter
 
 __all__ = [
@@ -12,8 +14,10 @@ __all__ = [
     "DownUp",
     "Network",
     "Predictor",
+    "Pyramid",
     "ScaleClassifier",
     "ScaleSegmenter",
     "UNet",
     "cnn",
+    "pretrained_pyramid",
 ]

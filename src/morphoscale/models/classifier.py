@@ -50,7 +50,7 @@ class ScaleClassifier(Network):
                 layers.append(ScalePool(pool))
         super().__init__(lifting, layers, reduction)
         self.peak = SpatialMax()
-        self.dense = nn.Linear(widths[-1], num_classes)
+        self.dense = nn.Linear(widths[-1] - getattr(reduction, "own_channels", 0), num_classes)
 
     def features(self, image: Tensor) -> Tensor:
         """The pooled features (B,widths[-1]) that the dense layer reads."""

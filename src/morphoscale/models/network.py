@@ -21,8 +21,10 @@ from morphoscale.nn import (
     ScaleSequential,
     ScaleSpace,
     Unpooling,
+    WeightedReduction,
 )
 from morphoscale.nn.members import call, is_hooked
+from morphoscale.nn.reductions import local_scale
 
 _CLASSES_AT_ONCE = 4
 
@@ -80,6 +82,10 @@ class DenseNetwork(Network):
     def forward(self, image: Tensor) -> Tensor:
         return call(self.reduction, self.scale_space(image))
 
+    def local_scale(self, image: Tensor) -> Tensor:
+        """(B,H,W): the spacing that a `WeightedReduction` prefers at each pixel."""
+        return local_scale(self.reduction, self.scale_space(image))
+
     def infer(self, image: Tensor, rows: slice, columns: slice) -> Tensor:
         """`self(image)[:, :, rows, columns]`, made a few classes at a time where that is the same.
 
@@ -107,6 +113,7 @@ class DenseNetwork(Network):
             type(self).forward is DenseNetwork.forward
             and head.groups == 1
             and type(self.reduction).__module__ == Reduction.__module__
+            and not isinstance(self.reduction, WeightedReduction)
             and not any(map(is_hooked, (self, self.trunk, head, self.reduction)))
         )
         is_large = len(head.weight) > _CLASSES_AT_ONCE and len(self.lifting.spacings) > 1

@@ -8,10 +8,13 @@ from torch import Tensor, nn
 
 from morphoscale.models import exposure as exposures
 from morphoscale.models.exposure import Exposure
+from morphoscale.models.level_tiles import Region, spaces_by_tile
 from morphoscale.models.network import DenseNetwork
+from morphoscale.models.pyramid import Pyramid
+from morphoscale.nn.members import call
+from morphoscale.nn.reductions import local_scale
 
 TILE = 768
-Region = tuple[slice, slice]
 
 
 class Predictor(nn.Module):
@@ -51,15 +54,38 @@ class Predictor(nn.Module):
         return x.where(~x.isnan(), 0)
 
     def tiles(
-        self, image: Tensor, white: float = 1.0, tile: int = TILE
+        self, image: Tensor, white: float = 1.0, tile: int = TILE, scales: bool = False
     ) -> Iterator[tuple[Region, Tensor]]:
         """The output for `image / white` (B,C,H,W) piece by piece, each with its rows and columns.
 
         Tiles are aligned to the network's strides and overlap by its reach, so that the pieces
         equal the output for the whole image. A network of unknown reach gets the whole at once.
-        The image may have any dtype, and lie on any device.
+        A `Pyramid` overlaps by what it states. The image may have any dtype, and lie on any device.
+        With `scales`, the output is the local scale (B,1,H,W).
         """
-        tile, margin = self._tiling(image, white, tile)
+        if isinstance(self.network, Pyramid) and max(image.shape[2:]) > tile:
+            yield from self._pyramid_tiles(self.network, image, white, tile, scales)
+            return
+        pieces = self._pieces(image, white, *self._tiling(image, white, tile))
+        for region, x, (rows, columns) in pieces:
+            yield region, self._output(x, rows, columns, scales)
+
+    def _pyramid_tiles(
+        self, pyramid: Pyramid, image: Tensor, white: float, tile: int, scales: bool
+    ) -> Iterator[tuple[Region, Tensor]]:
+        whole = self.span.new_empty(image.shape)
+        for region, x, kept in self._pieces(image, white, tile, exposures.REACH):
+            whole[:, :, *region] = x[:, :, *kept]
+        for region, space in spaces_by_tile(pyramid, whole, tile):
+            if scales:
+                yield region, local_scale(pyramid.reduction, space)[:, None]
+            else:
+                yield region, call(pyramid.reduction, space)
+
+    def _pieces(
+        self, image: Tensor, white: float, tile: int, margin: int
+    ) -> Iterator[tuple[Region, Tensor, Region]]:
+        """Where each tile goes, what the network sees of it with its margin, and what to keep."""
         window = self.exposure.measure(image) if self.exposure else None
         rows, columns = (_cuts(length, tile, margin) for length in image.shape[2:])
         for row, column in itertools.product(rows, columns):
@@ -69,9 +95,12 @@ class Predictor(nn.Module):
                 piece = self.exposure.apply(piece, window.to(piece.device))
             else:
                 piece = piece / white
-            yield (target[0], target[1]), self._output(self.standardize(piece), *keep)
+            yield target, self.standardize(piece), keep
 
-    def _output(self, x: Tensor, rows: slice, columns: slice) -> Tensor:
+    def _output(self, x: Tensor, rows: slice, columns: slice, scales: bool) -> Tensor:
+        if scales:
+            assert isinstance(self.network, DenseNetwork | Pyramid)
+            return self.network.local_scale(x)[:, None, rows, columns]
         if isinstance(self.network, DenseNetwork):
             return self.network.infer(x, rows, columns)
         return self.network(x)[:, :, rows, columns]

@@ -61,5 +61,6 @@ class ScaleSegmenter(DenseNetwork):
             raise ValueError("pooling and unpooling go together, and skip needs both")
         else:
             layers += [layer for _ in range(4) for layer in stage(width)]
-        layers.append(ScaleCorrelation(width, num_classes, 3, scale_size))
+        outputs = num_classes + getattr(reduction, "own_channels", 0)
+        layers.append(ScaleCorrelation(width, outputs, 3, scale_size))
         super().__init__(lifting, layers, reduction)

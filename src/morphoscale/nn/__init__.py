@@ -1,6 +1,7 @@
 """Modules: liftings, layers on a scale-space, reductions over its levels, and pooling."""
 
 from morphoscale.functional import ScaleSpace
+from morphoscale.nn.binomial import BinomialLifting
 from morphoscale.nn.cascades import DilationCascade, GaussianCascade
 from morphoscale.nn.hourglass import Hourglass
 from morphoscale.nn.layers import (
@@ -37,12 +38,14 @@ from morphoscale.nn.reductions import (
     MeanReduction,
     Reduction,
     SoftmaxReduction,
+    WeightedReduction,
 )
 from morphoscale.nn.sequential import ScaleSequential
 from morphoscale.nn.structures import FlatStructure, GeneralStructure, ParabolicStructure
 
 __all__ = [
     "BilinearUnpool2d",
+    "BinomialLifting",
     "ClosingLifting",
     "DilationCascade",
     "DilationLifting",
@@ -77,4 +80,5 @@ __all__ = [
     "StridedPool2d",
     "TopHatLifting",
     "Unpooling",
+    "WeightedReduction",
 ]

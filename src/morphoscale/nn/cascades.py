@@ -1,6 +1,7 @@
 """Liftings that are exactly equivariant on the grid."""
 
 import math
+from collections.abc import Sequence
 
 import torch.nn.functional as F
 from torch import Tensor
@@ -29,11 +30,18 @@ class Cascade(Lifting):
 
     def forward(self, image: Tensor) -> ScaleSpace:
         check_tensor(image, "BCHW", "image")
+        if self.subsample:
+            return self.assemble(self.pyramid(image, self.spacings), image)
         levels = [image]
         for spacing in self.spacings[:-1]:
-            stride, dilation = (2, 1) if self.subsample else (1, int(spacing))
-            levels.append(self.step(levels[-1], stride, dilation))
+            levels.append(self.step(levels[-1], 1, int(spacing)))
         return self.assemble(levels, image)
+
+    def pyramid(self, image: Tensor, spacings: Sequence[float]) -> list[Tensor]:
+        levels = {1: image}
+        while (coarsest := max(levels)) < spacings[-1]:
+            levels[2 * coarsest] = self.downscale(levels[coarsest])
+        return [levels[int(spacing)] for spacing in spacings]
 
     def downscale(self, image: Tensor) -> Tensor:
         return self.step(image, 2, 1)

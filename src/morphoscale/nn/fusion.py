@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from morphoscale.functional import ScaleSpace, scale_correlation
 from morphoscale.nn.layers import ScaleBatchNorm, ScaleCorrelation, over_all_pixels
+from morphoscale.nn.sharing import is_sharing
 from morphoscale.ops.transforms import is_transformed
 
 _FUSED_DTYPES = (torch.float32, torch.bfloat16)
@@ -21,7 +22,7 @@ def fuse_first(layers: _Layers, x: Tensor | ScaleSpace) -> tuple[int, ScaleSpace
     """Compute as many of the first layers as fuse, if any; return how many, and their result."""
     if torch.compiler.is_compiling() or torch.jit.is_tracing() or is_transformed():
         return None
-    if type(layers[0]) not in (ScaleCorrelation, ScaleBatchNorm):
+    if type(layers[0]) not in (ScaleCorrelation, ScaleBatchNorm) or is_sharing():
         return None
     space = ScaleSpace.of(x)
     level = space.levels[0]

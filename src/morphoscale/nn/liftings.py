@@ -61,7 +61,7 @@ class Lifting(nn.Module):
     def forward(self, image: Tensor) -> ScaleSpace:
         check_tensor(image, "BCHW", "image")
         if self.subsample:
-            levels = [self.sample(image, d**2 / 16, Fraction(d)) for d in self.spacings]
+            levels = self.pyramid(image, self.spacings)
         else:
             levels = [self.filter(image, d**2 / 16) for d in self.spacings]
         return self.assemble(levels, image)
@@ -70,6 +70,10 @@ class Lifting(nn.Module):
         """What `forward` returns, given the `levels` of `image`."""
         size = image.shape[2:] if self.subsample else None
         return ScaleSpace(levels, self.spacings, size).stacked()
+
+    def pyramid(self, image: Tensor, spacings: Sequence[float]) -> list[Tensor]:
+        """The subsampled levels of these rising `spacings`."""
+        return [self.sample(image, d**2 / 16, Fraction(d)) for d in spacings]
 
     def sample(self, image: Tensor, t: float, step: Fraction) -> Tensor:
         """`filter` at every `step`-th pixel. Define it where that can be had more cheaply."""

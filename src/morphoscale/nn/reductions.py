@@ -1,7 +1,5 @@
 """Reductions over the levels: from (B,C,S,…) to (B,C,…)."""
 
-import math
-
 import torch
 from torch import Tensor, nn
 
@@ -18,6 +16,9 @@ class Reduction(nn.Module):
     Args:
         dropout: Scale dropout: in training, each sample loses that share of its levels at random.
     """
+
+    own_channels = 0
+    """How many of the last channels it takes for itself."""
 
     def __init__(self, dropout: float = 0.0) -> None:
         super().__init__()
@@ -49,7 +50,8 @@ class MaxReduction(Reduction):
     """
 
     def reduce(self, x: Tensor) -> Tensor:
-        return x.squeeze(2) if x.shape[2] == 1 else x.amax(2)  # ordinary networks pay nothing
+        is_single = isinstance(x.shape[2], int) and x.shape[2] == 1
+        return x.squeeze(2) if is_single else x.amax(2)  # ordinary networks pay nothing
 
 
 class MeanReduction(Reduction):
@@ -71,7 +73,7 @@ class LogSumExpReduction(Reduction):
     """
 
     def reduce(self, x: Tensor) -> Tensor:
-        return x.logsumexp(2) - math.log(x.shape[2])
+        return x.logsumexp(2) - x.new_ones(x.shape[2], dtype=torch.float32).sum().log().to(x.dtype)
 
 
 class SoftmaxReduction(Reduction):
@@ -87,3 +89,32 @@ class SoftmaxReduction(Reduction):
 
     def reduce(self, x: Tensor) -> Tensor:
         return ((self.beta * x).softmax(2) * x).sum(2)
+
+
+class WeightedReduction(Reduction):
+    """`Σ_k softmax(w)_k · x_k`, where w is the last channel: the levels compete for each pixel.
+
+    The network thus needs one output more, and learns where each level is to be believed.
+
+    Args:
+        dropout: As in `Reduction`.
+        keep: Whether w stays among the outputs, so that a loss can teach it directly.
+    """
+
+    def __init__(self, dropout: float = 0.0, keep: bool = False) -> None:
+        super().__init__(dropout)
+        self.own_channels = 0 if keep else 1
+
+    def reduce(self, x: Tensor) -> Tensor:
+        if x.shape[1] <= self.own_channels:
+            raise ValueError("the last channel weights the levels, so the network needs one more")
+        return (x[:, -1:].softmax(2) * x[:, : x.shape[1] - self.own_channels]).sum(2)
+
+
+def local_scale(reduction: nn.Module, space: ScaleSpace) -> Tensor:
+    """`Π_k d_k ^ softmax(w)_k`, as (B,…): it doubles where the objects are twice as large."""
+    if not isinstance(reduction, WeightedReduction):
+        raise ValueError("a map of local scale needs a model with scale_reduction=weighted")
+    weights = space.map(lambda level: level[:, -1:]).aligned()[:, 0].float().softmax(1)
+    octaves = torch.tensor(space.spacings, device=weights.device).log2()
+    return (weights.movedim(1, -1) * octaves).sum(-1).exp2()

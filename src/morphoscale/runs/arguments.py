@@ -9,7 +9,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from morphoscale.errors import InputError
 
 _PATH_KEYS = (
-    *("paths.data", "paths.outputs", "paths.runs", "data.root"),
+    *("paths.data", "paths.outputs", "paths.runs", "data.root", "model.weights"),
     *("init", "run", "input", "output"),
 )
 
@@ -32,7 +32,11 @@ class CommandLine:
                 if line.config_dir:
                     raise InputError("--config-dir takes one folder")
                 line.config_dir = _config_folder(value if equals else next(words, ""))
-            elif equals and key.lstrip("+") in _PATH_KEYS and word != "init=null":
+            elif (
+                equals
+                and key.lstrip("+") in _PATH_KEYS
+                and not (value == "null" and key in ("init", "model.weights"))
+            ):
                 line.overrides.append(f"{key}={value if _is_quoted(value) else quoted(value)}")
             else:
                 line.overrides.append(word)

@@ -21,15 +21,27 @@ def build_source(config: dict[str, Any]) -> Source:
         return kind(directory=config["paths"]["data"], seed=config["seed"], **settings)
 
 
-def build_predictor(model: dict[str, Any], description: Description) -> Predictor:
-    task = task_of(description)
-    network = build_network(model, description.channels, task.outputs, task.per_pixel)
+def build_predictor(
+    model: dict[str, Any], description: Description, load_weights: bool = False
+) -> Predictor:
+    """A backbone gets its pretrained weights only with `load_weights`, which may go online."""
+    task, radius = task_of(description), description.radii[0] if description.radii else None
+    network = build_network(
+        model,
+        description.channels,
+        task.outputs,
+        task.per_pixel,
+        smallest_radius=radius,
+        load_weights=load_weights,
+    )
     return Predictor(network, description.offset, description.span, description.exposure)
 
 
-def build_network(model: dict[str, Any], channels: int, outputs: int, per_pixel: bool) -> nn.Module:
+def build_network(
+    model: dict[str, Any], channels: int, outputs: int, per_pixel: bool, **more: Any
+) -> nn.Module:
     """The constructor gets those of the data's facts that it has a parameter for."""
-    facts = {"in_channels": channels, "num_classes": outputs, "per_pixel": per_pixel}
+    facts = {"in_channels": channels, "num_classes": outputs, "per_pixel": per_pixel, **more}
     if typed := facts.keys() & model.keys():
         raise InputError(f"model.{min(typed)} comes from the data; leave it out")
     with settings_of("model"):

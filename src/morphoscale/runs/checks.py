@@ -16,6 +16,7 @@ from morphoscale.tasks import task_of
 from morphoscale.training import Recipe
 from morphoscale.training.checking import CheckedSamples
 from morphoscale.training.stream import planned_side
+from morphoscale.training.zooming import check_framing
 
 _TRIAL_SIDE = 8
 
@@ -57,7 +58,8 @@ def _without_gpus(config: dict[str, Any]) -> dict[str, Any]:
 
 def _try_training(run: Run, source: Source, devices: int) -> None:
     recipe, description = build_recipe(run.config), source.describe()
-    network = first_predictor(run.config, description).network
+    network = first_predictor(run.config, description, run.checkpoint.exists()).network
+    check_framing(recipe, description)
     task_of(description).loss(recipe.loss, recipe.class_weights)
     with settings_of("recipe"):
         recipe.schedule(recipe.optimizer(network.parameters()), 10)

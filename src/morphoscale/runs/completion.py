@@ -6,7 +6,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from morphoscale.files import locked, remove_partials
 from morphoscale.runs import cluster, machine
 from morphoscale.runs.build import build_recipe
 from morphoscale.runs.checkpoints import CHECKPOINT_FORMAT, KEY, read_checkpoint
+from morphoscale.runs.defaults import plan
 from morphoscale.runs.examples import save_data_sheet, save_examples
 from morphoscale.runs.provenance import UNKNOWN, Hardware, hardware_of, hardware_so_far, provenance
 from morphoscale.runs.run import Run
@@ -28,7 +29,7 @@ from morphoscale.runs.tracking import send_finished, tracking
 from morphoscale.runs.warm_start import first_predictor, training_source
 from morphoscale.tasks import task_of
 from morphoscale.training import DataModule, Learner
-from morphoscale.training.callbacks import Curves, Progress
+from morphoscale.training.callbacks import Calibration, Curves, Progress
 
 _VALIDATIONS = 5
 _SCRATCH = ".decoded"
@@ -70,7 +71,9 @@ def _train_and_test(
     config, description = run.config, source.describe()
     torch.manual_seed(config["seed"])
     recipe = build_recipe(config)
-    predictor = first_predictor(config, description)
+    predictor = first_predictor(config, description, run.checkpoint.exists())
+    if machine.is_first_process() and source.summary():
+        _say(f"Training with:\n{plan(_model_name(run), predictor.network, recipe, description)}")
     learner = Learner(predictor, task_of(description), recipe)
     stored = read_checkpoint(run.checkpoint)[KEY] if run.checkpoint.exists() else None
     if stored and stored["description"]["classes"] != description.classes:
@@ -79,20 +82,20 @@ def _train_and_test(
             "move it away to train from the start"
         )
     hardware = hardware_so_far(stored) if stored else []
-    record = {
+    record: dict[str, Any] = {
         "format": CHECKPOINT_FORMAT,
         "config": _with_absolute_paths(config),
         "description": asdict(description),
         "fingerprint": fingerprint,
         "hardware": hardware,
     }
-    curves = Curves()
+    curves, calibration = Curves(), Calibration()
     saving = Saving(run.folder, record, curves, config["checkpoint_seconds"], on_save)
     steps = recipe.total_steps(len(source.train()))
     trainer = machine.build_trainer(
         _with_precision_kept(config, hardware),
         plugins=(CheckpointFiles(),),
-        callbacks=[curves, saving, Progress(curves)],
+        callbacks=[curves, saving, Progress(curves), calibration],
         max_epochs=1,
         val_check_interval=max(steps // _VALIDATIONS, 1),
         limit_val_batches=None if source.validation() else 0,
@@ -112,11 +115,14 @@ def _train_and_test(
             ckpt_path=run.checkpoint if stored else None,
             weights_only=True,
         )
+        record["description"]["thresholds"] = calibration.thresholds
         saving.finish(trainer)
 
     # Every rank tests the stored weights, exactly as a later evaluation will.
     checkpoint = read_checkpoint(run.checkpoint)
     learner.load_state_dict(checkpoint["state_dict"])
+    thresholds = checkpoint[KEY]["description"].get("thresholds")
+    learner.task = task_of(replace(description, thresholds=thresholds))
     started = time.monotonic()
     trainer.test(learner, datamodule=data, verbose=False)
     if not trainer.is_global_zero:
@@ -124,7 +130,7 @@ def _train_and_test(
     if not all(torch.tensor(list(learner.scores.values())).isfinite()):
         raise DivergedError("the test scores are not finite")
     write_curves(run.folder, checkpoint["callbacks"][curves.state_key]["rows"])
-    save_examples(run.folder, predictor, source)
+    save_examples(run.folder, predictor, source, learner.task)
     run.write_result(
         metrics=learner.scores,
         parameters=sum(parameter.numel() for parameter in predictor.parameters()),
@@ -135,9 +141,15 @@ def _train_and_test(
         },
         seconds={"train": checkpoint[KEY]["seconds"], "test": time.monotonic() - started},
         finished=datetime.now(UTC).isoformat(timespec="seconds"),
+        **({"thresholds": thresholds} if thresholds else {}),
         **provenance(hardware),
     )
     log.info("Finished: %s", learner.scores)
+
+
+def _model_name(run: Run) -> str:
+    backbone = run.config["model"].get("backbone")
+    return f"{run.choices['model']}, on {backbone}" if backbone else run.choices["model"]
 
 
 def _with_precision_kept(config: dict[str, Any], earlier: list[Hardware]) -> dict[str, Any]:

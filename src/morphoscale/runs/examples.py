@@ -25,9 +25,9 @@ class Example(NamedTuple):
     prediction: np.ndarray
 
 
-def save_examples(folder: Path, predictor: Predictor, source: Source) -> None:
+def save_examples(folder: Path, predictor: Predictor, source: Source, task: Task) -> None:
     """`examples.npz`, keyed by `<test set or "train"> <index>`, and `predictions.png`."""
-    task, tests = task_of(source.describe()), source.tests()
+    tests = source.tests()
     chosen = {"train 0": (source.train(), 0)}
     for name, samples in tests.items():
         count = min(-(-5 // len(tests)), len(samples))

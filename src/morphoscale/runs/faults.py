@@ -45,4 +45,6 @@ def settings_of(section: str) -> Iterator[None]:
         raise
     except (InstantiationException, ImportError, TypeError, ValueError) as error:
         cause = error.__cause__ if isinstance(error, InstantiationException) else None
+        if isinstance(cause, InputError):
+            raise cause from None
         raise InputError(f"{section}: {str(cause or error).splitlines()[0]}") from error

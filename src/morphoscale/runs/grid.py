@@ -18,12 +18,13 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from morphoscale.errors import InputError
-from morphoscale.layout import has_masks
 from morphoscale.runs import mistakes
 from morphoscale.runs.arguments import CommandLine
 from morphoscale.runs.configs import BUDGETS, Configs, Selection, open_configs
+from morphoscale.runs.defaults import layout_for
 from morphoscale.runs.history import python_defaults
 from morphoscale.runs.run import Run
 
@@ -198,8 +199,10 @@ def _select(configs: Configs, command: str, overrides: Overrides) -> Selection:
     """The files for these overrides, at their budget and for the layout of their folder."""
     choices = {key: value for key, value in overrides.items() if _is_group(configs, key)}
     selection = _choose(configs, command, choices, _known_budget(overrides.get("budget", "laptop")))
-    if "layout" not in choices and _holds_class_folders(selection, overrides):
-        choices["layout"] = "classes"
+    if "layout" not in choices and (
+        layout := _layout(configs, command, selection, choices, overrides)
+    ):
+        choices["layout"] = layout
     return _choose(configs, command, choices, _budget(selection, overrides))
 
 
@@ -223,14 +226,33 @@ def _known_budget(budget: str) -> str:
     return budget
 
 
-def _holds_class_folders(selection: Selection, overrides: Overrides) -> bool:
+def _layout(
+    configs: Configs, command: str, selection: Selection, choices: Overrides, overrides: Overrides
+) -> str | None:
+    """What the folder at `data.root` calls for, if there is one."""
     if "layout" not in selection.choices:
-        return False
-    paths = {k: v for k, v in overrides.items() if k in ("data.root", "data.masks", "paths.data")}
-    settings = selection.with_values(_as_lines(paths))
-    name, masks = (OmegaConf.select(settings, key) for key in ("data.root", "data.masks"))
-    root = Path(str(name)).expanduser()
-    return name is not None and root.is_dir() and not has_masks(root, masks)
+        return None
+    of_data = {
+        key: value
+        for key, value in overrides.items()
+        if key.lstrip("+").startswith("data.") or key in ("paths.data", "seed")
+    }
+    try:
+        data = selection.resolve(selection.with_values(_as_lines(of_data)).data)
+    except (HydraException, OmegaConfBaseException):  # composing the whole will say what is wrong
+        return None
+    if "root" not in data or not Path(str(data["root"])).expanduser().is_dir():
+        return None
+    # A model that two layouts with different defaults agree on was chosen by the user's files.
+    other = configs.select(command, _as_lines(_on_data(choices) | {"layout": "classes"}))
+    own = configs.select(command, _as_lines(_on_data(choices) | {"layout": "masks"}))
+    is_chosen = other.choices.get("model") == own.choices.get("model")
+    return layout_for(data, overrides, own.choices.get("model") if is_chosen else None)
+
+
+def _on_data(choices: Overrides) -> Overrides:
+    """Those that do not depend on the model."""
+    return {k: v for k, v in choices.items() if k in ("data", "model", "experiment", "variant")}
 
 
 def _settings(configs: Configs, selection: Selection, overrides: Overrides) -> dict[str, Any]:

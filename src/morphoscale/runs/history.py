@@ -15,9 +15,21 @@ _DESCRIBED = "_described_"
 _RECIPE = "morphoscale.training.Recipe"
 
 ADDED_SETTINGS: dict[str, dict[str, Any]] = {
-    "morphoscale.datasets.Folder": {"intensity": "absolute", "masks": None, "task": None},
+    "morphoscale.datasets.Folder": {
+        "intensity": "absolute",
+        "masks": None,
+        "task": None,
+        "test_scales": None,
+    },
     "morphoscale.nn.MorphPool2d": {"return_provenance": True},
-    _RECIPE: {"loss": "cross_entropy", "class_weights": None},
+    _RECIPE: {
+        "loss": "cross_entropy",
+        "class_weights": None,
+        "object_radius": None,
+        "turn": False,
+        "blur": 0.0,
+        "backbone_rate": 0.1,
+    },
 }
 """Each new argument, with the value that behaves as before. That value is left out of the id."""
 
@@ -36,7 +48,15 @@ _FIRST_DEFAULTS: dict[str, dict[str, Any]] = {
     "morphoscale.nn.ParabolicStructure": {"t": 8.0},
     _RECIPE: {"epochs": None, "centre_crop": None},
 }
-_GIVEN_BY_THE_RUN = ("in_channels", "num_classes", "per_pixel", "directory", "seed")
+_GIVEN_BY_THE_RUN = (
+    "in_channels",
+    "num_classes",
+    "per_pixel",
+    "smallest_radius",
+    "load_weights",
+    "directory",
+    "seed",
+)
 
 Node = dict[str, Any]
 """A `_target_` with its arguments."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from morphoscale.errors import InputError
 from morphoscale.files import write_text
-from morphoscale.fingerprints import digest, folder_fingerprint
+from morphoscale.fingerprints import digest, file_digest, folder_fingerprint
 from morphoscale.runs.history import identity
 from morphoscale.runs.targets import locate
 
@@ -36,6 +36,8 @@ class Run:
             root = Path(str(science["data"]["root"])).expanduser()
             fingerprint = folder_fingerprint(root, science["data"].get("masks"))
             science["data"] = science["data"] | {"root": fingerprint}
+        if _has_weights_file(model := science["model"]):
+            science["model"] = model | {"weights": file_digest(Path(model["weights"]).expanduser())}
         if "init_weights" in self.config:
             science["init"] = self.config["init_weights"]
         return science
@@ -104,6 +106,12 @@ class Run:
     def write_result(self, **fields: Any) -> None:
         result = {"format": RESULT_FORMAT, "id": self.id, "config": self.science, **fields}
         write_text(self.result_file, json.dumps(result, indent=1, allow_nan=False) + "\n")
+
+
+def _has_weights_file(model: dict[str, Any]) -> bool:
+    """Then it is the content that counts."""
+    weights = model.get("weights") if "backbone" in model else None
+    return isinstance(weights, str) and Path(weights).expanduser().is_file()
 
 
 def _is_folder(data: dict[str, Any]) -> bool:

@@ -23,13 +23,16 @@ def training_source(config: dict[str, Any]) -> Source:
     return source
 
 
-def first_predictor(config: dict[str, Any], description: Description) -> Predictor:
+def first_predictor(
+    config: dict[str, Any], description: Description, is_resumed: bool = False
+) -> Predictor:
     """With fresh weights, or with those of `init`.
 
     Each class takes the output of the earlier class of its name. A new class starts afresh, and so
     do the parameters of another lifting or reduction. The rest of the networks must agree.
     """
-    predictor = build_predictor(config["model"], description)
+    load_weights = config["init"] is None and not is_resumed
+    predictor = build_predictor(config["model"], description, load_weights)
     if config["init"] is None:
         return predictor
     trained_on, old = _earlier(config)
@@ -43,10 +46,12 @@ def first_predictor(config: dict[str, Any], description: Description) -> Predict
     rows = _rows(trained_on, description)
     if not by_class and any(row != earlier for row, earlier in rows.items()):
         raise InputError("init: the classes have another order, and the model takes no num_classes")
+    if by_class and getattr(getattr(predictor.network, "reduction", None), "own_channels", 0):
+        rows[-1] = -1  # the output that weights the levels
     for name in sorted(old.keys() | new.keys()):
         skipped = int(name in by_class)
         if name in old and name in new and old[name].shape[skipped:] == new[name].shape[skipped:]:
-            _copy(old[name], new[name], rows if skipped else None)
+            _copy(old[name], new[name], rows if skipped else None, by_class.get(name, 1))
         elif not name.startswith(_MAY_DIFFER):
             raise InputError(
                 f"init: {config['init']} is another network ({name} differs); give the model "
@@ -68,12 +73,16 @@ def _earlier(config: dict[str, Any]) -> tuple[Description, dict[str, torch.Tenso
 
 def _class_tensors(
     model: dict[str, Any], description: Description, weights: dict[str, torch.Tensor]
-) -> set[str]:
-    """Those with a row for each class: they are the ones that grow with one class more."""
+) -> dict[str, int]:
+    """Those that grow with one class more, and by how many rows."""
     with torch.random.fork_rng([]):
         larger = build_predictor(model, replace(description, classes=[*description.classes, ""]))
     grown = larger.network.state_dict()
-    return {name for name, tensor in weights.items() if tensor.shape != grown[name].shape}
+    return {
+        name: len(grown[name]) - len(tensor)
+        for name, tensor in weights.items()
+        if tensor.shape != grown[name].shape
+    }
 
 
 def _rows(trained_on: Description, description: Description) -> dict[int, int]:
@@ -84,8 +93,8 @@ def _rows(trained_on: Description, description: Description) -> dict[int, int]:
     return {index: old.index(name) for index, name in enumerate(new) if name in old}
 
 
-def _copy(old: torch.Tensor, new: torch.Tensor, rows: dict[int, int] | None) -> None:
+def _copy(old: torch.Tensor, new: torch.Tensor, rows: dict[int, int] | None, each: int) -> None:
     if rows is None:
         new.copy_(old)
     else:
-        new[list(rows)] = old[list(rows.values())]
+        new.unflatten(0, (-1, each))[list(rows)] = old.unflatten(0, (-1, each))[list(rows.values())]

@@ -4,12 +4,13 @@ from morphoscale.datasets import Description
 from morphoscale.errors import InputError
 from morphoscale.tasks.classification import Classification
 from morphoscale.tasks.depth import Depth
+from morphoscale.tasks.instances import Instances
 from morphoscale.tasks.segmentation import Segmentation
 from morphoscale.tasks.task import Prediction, Task
 
-__all__ = ["Classification", "Depth", "Prediction", "Segmentation", "Task", "task_of"]
+__all__ = ["Classification", "Depth", "Instances", "Prediction", "Segmentation", "Task", "task_of"]
 
-_TASKS = (Classification, Segmentation, Depth)
+_TASKS = (Classification, Segmentation, Instances, Depth)
 
 
 def task_of(description: Description) -> Task:

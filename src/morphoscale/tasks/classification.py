@@ -78,8 +78,10 @@ class Classification(Task):
         return [(caption, to_rgb(image))]
 
     def files(self, wanted: Wanted) -> list[Output]:
-        if wanted.overlays or wanted.format != "png":
-            raise InputError(f"overlays and format are for masks; a classifier writes {self.table}")
+        if wanted.overlays or wanted.scales or wanted.format != "png":
+            raise InputError(
+                f"overlays, scales and format are for masks; a classifier writes {self.table}"
+            )
         return []
 
     def rows(self, picture: Picture, prediction: Prediction) -> list[Row]:

@@ -66,7 +66,10 @@ class Depth(Task):
     def files(self, wanted: Wanted) -> list[Output]:
         if wanted.overlays or wanted.probabilities:
             raise InputError("overlays and probabilities need a model of classes, not of depth")
-        return [Output("", ".tif" if wanted.format == "tiff" else ".png", _write_millimetres)]
+        return [
+            Output("", ".tif" if wanted.format == "tiff" else ".png", _write_millimetres),
+            *self.map_files(wanted),
+        ]
 
 
 def _squared_error(output: Tensor, target: Tensor) -> Tensor:

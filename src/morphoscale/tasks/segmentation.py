@@ -99,9 +99,7 @@ class Segmentation(Task):
         files = [Output("", ".tif" if wanted.format == "tiff" else ".png", _write_labels)]
         if wanted.overlays:
             files.append(Output("overlays", ".png", _write_overlay))
-        if wanted.probabilities:
-            files.append(Output("probabilities", ".tif", _write_probabilities))
-        return files
+        return files + self.map_files(wanted)
 
 
 def _write_labels(path: Path, picture: Picture, prediction: Prediction) -> None:
@@ -110,8 +108,3 @@ def _write_labels(path: Path, picture: Picture, prediction: Prediction) -> None:
 
 def _write_overlay(path: Path, picture: Picture, prediction: Prediction) -> None:
     write_image(path, overlay(picture.pixels, prediction.target))
-
-
-def _write_probabilities(path: Path, picture: Picture, prediction: Prediction) -> None:
-    assert prediction.probabilities is not None
-    write_image(path, prediction.probabilities, picture.placement)

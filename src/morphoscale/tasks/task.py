@@ -1,16 +1,18 @@
 """What every task provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from torch import Tensor
 
-from morphoscale.datasets import Description, Source
+from morphoscale.datasets import Description, Sample, Source
 from morphoscale.datasets.images import Picture
+from morphoscale.datasets.writing import write_image
 from morphoscale.errors import InputError
 from morphoscale.models import Predictor
 from morphoscale.models.predictor import TILE
@@ -30,6 +32,10 @@ class Prediction(NamedTuple):
     """In the form of a sample's target."""
     probabilities: np.ndarray | None = None
     """(classes,…)"""
+    confidences: np.ndarray | None = None
+    """Of each numbered object."""
+    scales: np.ndarray | None = None
+    """The local scale of each pixel."""
 
 
 class Output(NamedTuple):
@@ -47,6 +53,7 @@ class Wanted:
     format: str = "png"
     overlays: bool = False
     probabilities: bool = False
+    scales: bool = False
 
     def __post_init__(self) -> None:
         if self.format not in ("png", "tiff"):
@@ -61,6 +68,10 @@ class Task(ABC):
     table: ClassVar[str | None] = None
     columns: ClassVar[Sequence[str]] = ()
     """The file that predict gathers the `rows` of all its inputs in, and its first columns."""
+    has_one_row: ClassVar[bool] = True
+    """For each input. Otherwise a row means nothing to another prediction of that input."""
+    plot: ClassVar[str | None] = None
+    """The file that `draw_table` writes."""
 
     def __init__(self, description: Description) -> None:
         self.description, self.classes = description, description.classes
@@ -97,6 +108,10 @@ class Task(ABC):
     ) -> Prediction:
         """For a batch of one image."""
 
+    def calibrate(self, predictor: Predictor, samples: Iterable[Sample]) -> dict[str, float] | None:
+        """The `thresholds` of the description, from validation samples, if the task has any."""
+        return None
+
     def answer(self, prediction: Prediction) -> np.ndarray:
         """What calling a trained model returns."""
         return prediction.target
@@ -128,6 +143,18 @@ class Task(ABC):
     def files(self, wanted: Wanted) -> list[Output]:
         """What predict writes for each input, the main file first."""
 
+    def map_files(self, wanted: Wanted) -> list[Output]:
+        """The float TIFFs among them."""
+        maps = {"probabilities": wanted.probabilities, "scales": wanted.scales}
+        return [Output(name, ".tif", partial(_write_map, name)) for name in maps if maps[name]]
+
     def rows(self, picture: Picture, prediction: Prediction) -> list[Row]:
         """For one input, by column."""
         return []
+
+    def draw_table(self, path: Path, rows: Iterable[dict[str, str]]) -> None:
+        raise NotImplementedError
+
+
+def _write_map(name: str, path: Path, picture: Picture, prediction: Prediction) -> None:
+    write_image(path, getattr(prediction, name), picture.placement)

@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 from morphoscale.errors import DivergedError
 from morphoscale.nn import MorphologicalLifting
+from morphoscale.training.checking import CheckedSamples
 
 _CURVE_POINTS = 100
 
@@ -53,6 +54,20 @@ class Curves(Callback):
     def on_validation_end(self, trainer: Trainer, learner: Any) -> None:
         scores = {f"val/{name}": value for name, value in learner.scores.items()}
         self.rows.setdefault(trainer.global_step, {}).update(scores)
+
+
+class Calibration(Callback):
+    """Lets the task set its thresholds on the validation images, once training has ended."""
+
+    def __init__(self) -> None:
+        self.thresholds: dict[str, float] | None = None
+
+    def on_train_end(self, trainer: Trainer, learner: Any) -> None:
+        validation, task = learner.data.source.validation(), learner.task
+        samples = CheckedSamples(validation, task) if validation else []
+        with torch.no_grad(), trainer.precision_plugin.forward_context():
+            each = (samples[index] for index in range(len(samples)))
+            self.thresholds = task.calibrate(learner.predictor.eval(), each)
 
 
 class Progress(Callback):

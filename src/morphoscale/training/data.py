@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,12 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 
 from morphoscale.datasets import Sample, Samples, Source, transforms
 from morphoscale.errors import InputError
-from morphoscale.tasks import task_of
+from morphoscale.tasks import Instances, task_of
 from morphoscale.training.cache import SampleCache
 from morphoscale.training.checking import CheckedSamples
 from morphoscale.training.recipe import Recipe
 from morphoscale.training.stream import Stream
+from morphoscale.training.zooming import MappedSamples, ObjectStream, ZoomedStream, check_framing
 
 Batch = tuple[Tensor, Tensor]
 _CACHE_BYTES = 1 << 30
@@ -85,11 +87,21 @@ class DataModule(LightningDataModule):
         positions = _Positions(
             steps, size, trainer.global_rank, trainer.world_size, lambda: trainer.global_step
         )
-        cache = SampleCache(
-            self._checked(samples), cache_bytes, self.scratch if is_reread else None
+        cached = partial(
+            SampleCache, free_bytes=cache_bytes, folder=self.scratch if is_reread else None
         )
-        stream = Stream(cache, self.recipe, self.source.seed, self.source.describe().exposure)
+        stream = self._stream(self._checked(samples), cached)
         return self._loader(stream, batch_sampler=positions, collate_fn=stack)
+
+    def _stream(self, samples: Samples, cached: Callable[[Samples], SampleCache]) -> Stream:
+        assert self.recipe is not None
+        recipe, seed, description = self.recipe, self.source.seed, self.source.describe()
+        check_framing(recipe, description)
+        if description.task == Instances.name:
+            return ObjectStream(cached(MappedSamples(samples)), recipe, seed, description)
+        if recipe.object_radius:
+            return ZoomedStream(cached(samples), recipe, seed, description)
+        return Stream(cached(samples), recipe, seed, description.exposure)
 
     def val_dataloader(self) -> list[DataLoader[Any]]:
         """Every rank validates on everything, which keeps them in step."""

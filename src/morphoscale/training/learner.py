@@ -1,15 +1,19 @@
 """The LightningModule."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor
+from torch.optim import Optimizer
 
 from morphoscale.errors import InputError
 from morphoscale.models import Predictor
+from morphoscale.models.backbones import Backbone
 from morphoscale.tasks import Task
 from morphoscale.tasks.task import Tally
 from morphoscale.training.data import Batch, DataModule
@@ -35,10 +39,22 @@ class Learner(LightningModule):
         assert self.recipe is not None
         # Under mixed precision, Lightning refuses to clip the gradients of a fused optimiser.
         unfused = {"fused": False} if self.trainer.gradient_clip_val else {}
-        optimizer = self.recipe.optimizer(self.parameters(), **unfused)
+        optimizer = self._optimizer(partial(self.recipe.optimizer, **unfused))
         steps = self.recipe.total_steps(len(self.data.source.train()))
         schedule = {"scheduler": self.recipe.schedule(optimizer, steps), "interval": "step"}
         return {"optimizer": optimizer, "lr_scheduler": schedule}
+
+    def _optimizer(self, build: Callable[..., Optimizer]) -> Optimizer:
+        """Pretrained weights are a group of their own, which learns more slowly."""
+        assert self.recipe is not None
+        backbones = [module for module in self.modules() if isinstance(module, Backbone)]
+        slow = [weight for backbone in backbones for weight in backbone.pretrained_parameters()]
+        taken = set(slow)
+        optimizer = build([weight for weight in self.parameters() if weight not in taken])
+        if slow:
+            rate = optimizer.defaults["lr"] * self.recipe.backbone_rate
+            optimizer.add_param_group({"params": slow, "lr": rate})
+        return optimizer
 
     def training_step(self, batch: Batch) -> Tensor:
         # Seeded by the step, so that dropout draws the same after a resume.

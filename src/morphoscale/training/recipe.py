@@ -13,7 +13,8 @@ from morphoscale.errors import InputError
 
 def one_cycle(optimizer: Optimizer, steps: int) -> LRScheduler:
     """Up to the optimiser's learning rate over the first 30% of the steps, then down to nothing."""
-    return OneCycleLR(optimizer, optimizer.defaults["lr"], total_steps=steps)
+    peaks = [group["lr"] for group in optimizer.param_groups]
+    return OneCycleLR(optimizer, peaks, total_steps=steps)
 
 
 def exponential(optimizer: Optimizer, steps: int, final_share: float) -> LRScheduler:
@@ -38,6 +39,14 @@ class Recipe:
     loss: str | Callable[[Tensor, Tensor], Tensor] = "cross_entropy"
     """Or "dice", or a function of outputs and targets. Depth has a default of its own."""
     class_weights: list[float] | None = None
+    object_radius: float | None = None
+    """Before the jitter, crops are magnified so that objects have this radius in pixels."""
+    turn: bool = False
+    """Random quarter turns."""
+    blur: float = 0.0
+    """The share of samples that look enlarged from a smaller image."""
+    backbone_rate: float = 0.1
+    """The learning rate of pretrained weights, as a share of the optimiser's."""
 
     def __post_init__(self) -> None:
         length = "epochs" if self.steps is None and self.epochs is not None else "steps"
@@ -63,6 +72,12 @@ class Recipe:
             raise InputError(
                 f"recipe.scale_jitter must be 0 to 4 octaves, not {self.scale_jitter!r}"
             )
+        for name in ("blur", "backbone_rate"):
+            if not (isinstance(value := getattr(self, name), int | float) and 0 <= value <= 1):
+                raise InputError(f"recipe.{name} must be a share from 0 to 1, not {value!r}")
+        radius = self.object_radius
+        if radius is not None and not (isinstance(radius, int | float) and radius >= 1):
+            raise InputError(f"recipe.object_radius must be at least 1 pixel, not {radius!r}")
 
     def total_steps(self, train_size: int) -> int:
         return self.steps or math.ceil((self.epochs or 1) * train_size / self.batch_size)

@@ -3,9 +3,11 @@
 from collections import Counter
 from dataclasses import asdict, replace
 from math import prod
+from statistics import median_low
 
 from morphoscale.datasets import intensities
 from morphoscale.datasets.folder.encoding import MaskEncoding
+from morphoscale.datasets.folder.sizes import radii_of_classes, radii_of_objects
 from morphoscale.datasets.folder.survey import Survey
 from morphoscale.datasets.images import check_channels, nearest_white, read_image
 from morphoscale.datasets.source import Description, spread
@@ -20,6 +22,18 @@ def with_channels(description: Description, survey: Survey, train: list[Item]) -
     counts = Counter(survey.images[item.image].shape[0] for item in train)
     channels = 3 if set(counts) == {1, 3} else counts.most_common(1)[0][0]
     return replace(description, offset=[0.0] * channels, span=[1.0] * channels)
+
+
+def with_sizes(
+    description: Description, survey: Survey, train: list[Item], encoding: MaskEncoding | None
+) -> Description:
+    if encoding is None:
+        sides = [max(survey.images[item.image].shape[1:]) for item in train]
+        return replace(description, usual_side=median_low(sides))
+    some = _affordable(survey, train, fewest=2, most=64)
+    masks = (encoding.read(survey.root / item.target) for item in some)
+    measure = radii_of_objects if encoding.numbers_objects else radii_of_classes
+    return replace(description, radii=measure(masks))
 
 
 def as_absolute(description: Description, survey: Survey, train: list[Item]) -> Description:

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from skimage import measure
 
 from morphoscale.datasets.folder.masks import COLOUR, LARGEST_INDEX, NO_DATA, MaskFacts, read_codes
+from morphoscale.datasets.folder.numbering import are_numbered
 from morphoscale.datasets.source import IGNORED
 from morphoscale.errors import InputError
 
@@ -24,6 +26,10 @@ class MaskEncoding:
     by_palette_index: bool = False
     ignores_255: bool = False
     merge_instances: bool = False
+    numbers_objects: bool = False
+    """Whether each value above 0 is an object, and not a class."""
+    by_regions: bool = False
+    """Whether the objects share one value, and each connected region is one."""
 
     @property
     def names(self) -> list[str]:
@@ -32,9 +38,11 @@ class MaskEncoding:
         ]
 
     def read(self, path: Path) -> np.ndarray:
-        """Class indices as uint8."""
+        """Class indices as uint8, or objects numbered from 1 as int32, with −1 for no data."""
         codes, indices = read_codes(path)
         values = indices if self.by_palette_index and indices is not None else codes
+        if self.numbers_objects:
+            return _numbered(values, self.by_regions)
         if values.dtype in (np.uint8, np.uint16):
             return self._classes(np.arange(int(values.max()) + 1))[values]
         return self._classes(values)
@@ -53,7 +61,7 @@ class MaskEncoding:
         return set(self._stored(mask)) - {NO_DATA, 255 if self.ignores_255 else NO_DATA}
 
     def unknown_in(self, mask: MaskFacts) -> set[int]:
-        return set() if self.merge_instances else self.values_in(mask).difference(self.values)
+        return set() if self._takes_any_value else self.values_in(mask).difference(self.values)
 
     def check(self, masks: Masks) -> None:
         for path, mask in masks.items():
@@ -64,17 +72,31 @@ class MaskEncoding:
                     "class too"
                 )
 
+    @property
+    def _takes_any_value(self) -> bool:
+        return self.merge_instances or self.numbers_objects
+
     def _stored(self, mask: MaskFacts) -> list[int]:
         return mask.indices if self.by_palette_index and mask.indices else mask.codes
 
     def _classes(self, values: np.ndarray) -> np.ndarray:
-        classes = values > 0 if self.merge_instances else np.searchsorted(self.values, values)
+        classes = values > 0 if self._takes_any_value else np.searchsorted(self.values, values)
         is_ignored = (values == NO_DATA) | (self.ignores_255 & (values == 255))
         return np.where(is_ignored, IGNORED, classes).astype(np.uint8)
 
 
+def _numbered(codes: np.ndarray, by_regions: bool) -> np.ndarray:
+    if by_regions:
+        numbers = measure.label(codes > 0, connectivity=1)
+    else:
+        numbers = np.zeros(codes.shape, np.int32)
+        numbers[codes > 0] = np.unique(codes[codes > 0], return_inverse=True)[1] + 1
+    numbers[codes == NO_DATA] = -1
+    return numbers.astype(np.int32, copy=False)
+
+
 def infer_encoding(
-    defining: Masks, every: Masks, ignore_255: bool | None, merge_instances: bool, are_classes: bool
+    defining: Masks, every: Masks, ignore_255: bool | None, merge_instances: bool, task: str | None
 ) -> MaskEncoding:
     """One reading for every mask of a data set, with the classes that the defining ones hold."""
     encoding = MaskEncoding([0, 1], _palettes_agree(every), False, merge_instances)
@@ -83,9 +105,13 @@ def infer_encoding(
         return encoding
     found = {path: encoding.values_in(mask) for path, mask in every.items()}
     values = set().union(*(found[path] for path in defining))
+    are_classes = task == "classes"
+    if task == "instances" or (not are_classes and are_numbered(defining, found)):
+        if ignore_255:
+            raise InputError("data.ignore_255 is for classes; among objects, 255 is a number too")
+        encoding.numbers_objects, encoding.by_regions = True, len(values - {0}) == 1
+        return encoding
     _refuse_too_many(values)
-    if not are_classes:
-        _refuse_instances(defining, {path: found[path] - {255} for path in defining})
     has_palette = encoding.by_palette_index and any(mask.indices for mask in defining.values())
     are_indices = _are_indices(sorted(values - {255}), has_palette)
     if ignore_255 is None:
@@ -128,28 +154,7 @@ def _refuse_too_many(values: set[int]) -> None:
     if len(values) > IGNORED:
         raise InputError(
             f"the masks hold {len(values)} classes, and the limit is {IGNORED}; if these values "
-            "number objects, add data.merge_instances=true to make them all one class"
-        )
-
-
-def _refuse_instances(masks: Masks, found: dict[str, set[int]]) -> None:
-    """Objects' numbers name one region each, and count up or rarely come back.
-
-    Classes are the same few values in nearly every mask, or mark several regions, or skip some.
-    """
-    marked = [frozenset(values) for values in found.values() if len(values) > 1]
-    objects = [len(values) - 1 for values in marked]
-    if not marked or sum(mask.regions for mask in masks.values()) > 1.2 * sum(objects):
-        return
-    is_steady = Counter(marked).most_common(1)[0][1] >= 0.8 * len(marked) and max(objects) < 20
-    count_up = all(values == set(range(len(values))) for values in marked)
-    rarely_return = len(set().union(*marked)) > max(8, sum(objects) / 2)
-    if not is_steady and (count_up or rarely_return):
-        fullest = max(found, key=lambda path: len(found[path]))
-        raise InputError(
-            f"{fullest} seems to number its {max(objects)} objects instead of their classes; add "
-            "data.merge_instances=true to make them all one class, or data.task=classes if each "
-            "number is a class"
+            "number objects, add data.task=instances, or data.merge_instances=true to make them all one class"
         )
 
 

@@ -28,6 +28,8 @@ class MaskFacts(NamedTuple):
     """The palette index of each, in a palette file."""
     regions: int
     """Connected regions that are neither of the lowest code nor 255."""
+    is_deep: bool = False
+    """Whether the file has more than 8 bits, as programs that number objects write."""
 
 
 def read_codes(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
@@ -67,7 +69,9 @@ def survey_mask(path: Path) -> MaskFacts:
     objects = np.where((codes == 255) | (codes == NO_DATA), values[0], codes)
     regions = int(measure.label(objects, background=values[0]).max())
     if indices is None:
-        return MaskFacts(list(codes.shape), values.tolist(), counts.tolist(), None, regions)
+        is_deep = codes.dtype != np.uint8 and values[-1] < COLOUR and values[0] != NO_DATA
+        facts = (list(codes.shape), values.tolist(), counts.tolist())
+        return MaskFacts(*facts, None, regions, bool(is_deep))
     used, counts = _histogram(indices)
     code_of = np.zeros(int(used[-1]) + 1, np.int64)
     code_of[indices] = codes

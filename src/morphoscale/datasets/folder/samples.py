@@ -1,5 +1,7 @@
 """Reading a folder's files as samples."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,7 @@ from morphoscale.datasets.folder.encoding import MaskEncoding
 from morphoscale.datasets.images import read_image
 from morphoscale.datasets.intensities import model_input
 from morphoscale.datasets.source import IGNORED, Description, Sample, Samples
+from morphoscale.datasets.transforms import rescale, shrink_to
 from morphoscale.layout import Item
 
 
@@ -33,9 +36,25 @@ class FileSamples(Samples):
             return (pixels, np.array(self.description.classes.index(item.target))), white
         mask = self.encoding.read(self.root / item.target)
         if (missing := picture.missing) is not None:
-            mask[missing] = IGNORED
+            mask[missing] = -1 if self.encoding.numbers_objects else IGNORED
         return (pixels, mask), white
 
     def _read(self, item: Item) -> Sample:
         (pixels, target), white = self._stored(item)
         return np.divide(pixels, white, dtype=np.float32), target
+
+
+def rescaled(samples: Samples, factor: float) -> Samples:
+    """The samples at another magnification. A file is rescaled before it is shrunk to classify."""
+    longest_side = None
+    if isinstance(samples, FileSamples):
+        longest_side = samples.description.longest_side
+        unshrunk = replace(samples.description, longest_side=None)
+        whole = FileSamples(samples.root, list(samples.keys), unshrunk, samples.encoding)
+        samples = samples if factor == 1 else whole
+    return Samples(partial(_rescaled, samples, factor, longest_side), range(len(samples)))
+
+
+def _rescaled(samples: Samples, factor: float, longest_side: int | None, index: int) -> Sample:
+    image, target = rescale(samples[index], factor)
+    return shrink_to(image, longest_side), target

@@ -7,7 +7,7 @@ from typing import Literal
 
 from morphoscale.datasets.folder import describing
 from morphoscale.datasets.folder.encoding import MaskEncoding, infer_encoding
-from morphoscale.datasets.folder.samples import FileSamples
+from morphoscale.datasets.folder.samples import FileSamples, rescaled
 from morphoscale.datasets.folder.splits import Splits, Splitter, without_copies
 from morphoscale.datasets.folder.summary import summarize
 from morphoscale.datasets.folder.survey import Survey, refuse_masks_as_a_class, survey_files
@@ -34,7 +34,8 @@ class Folder(Source):
         longest_side: Larger images are shrunk to this for classification.
         intensity: "relative" brings each image to one range; "absolute" keeps calibrated values.
         masks: The name of the masks' folder, or False for classes; None tells from the names.
-        task: "classes" for masks whose classes could be taken for objects' numbers.
+        task: Whether masks hold "classes" or number "instances"; None tells from the masks.
+        test_scales: Factors by which the test images are rescaled, each a test set of its own.
     """
 
     origin = "the user's folder"
@@ -52,20 +53,25 @@ class Folder(Source):
         intensity: Literal["relative", "absolute"] = "relative",
         masks: str | bool | None = None,
         task: str | None = None,
+        test_scales: list[float] | None = None,
     ) -> None:
         super().__init__(directory, seed, holdout)
         check_sizes(longest_side=longest_side)
         if intensity not in ("relative", "absolute"):
             raise InputError(f"data.intensity={intensity} is unknown; choose relative or absolute")
-        if task not in (None, "classes"):
+        if task not in (None, "classes", "instances"):
+            raise InputError(f"data.task={task} is unknown; choose classes or instances")
+        if task == "instances" and merge_instances:
+            raise InputError("data.merge_instances makes the objects one class; drop data.task")
+        if test_scales is not None and not _are_factors(test_scales):
             raise InputError(
-                f"data.task={task} is not supported; choose classes, or data.merge_instances=true"
+                f"data.test_scales must list factors from 1/16 to 16, not {test_scales}"
             )
         if not isinstance(split_seed, int) or split_seed < 0:
             raise InputError(f"data.split_seed must be a whole number from 0, not {split_seed!r}")
         self.root, self.split_seed, self.masks = Path(root).expanduser(), split_seed, masks
         self.ignore_255, self.merge_instances, self.task = ignore_255, merge_instances, task
-        self.longest_side, self.intensity = longest_side, intensity
+        self.longest_side, self.intensity, self.test_scales = longest_side, intensity, test_scales
         self.trained_before: set[str] = set()
         """The hashes of images that the weights to start from have seen."""
 
@@ -90,7 +96,16 @@ class Folder(Source):
 
     def tests(self) -> dict[str, Samples]:
         sets = self.test_sets(self._splits["test"])
-        return {name: self._samples(items) for name, items in sets.items()}
+        return self.at_test_scales({name: self._samples(items) for name, items in sets.items()})
+
+    def at_test_scales(self, tests: dict[str, Samples]) -> dict[str, Samples]:
+        if not self.test_scales:
+            return tests
+        return {
+            f"{name} {factor:g}".strip(): rescaled(samples, factor)
+            for name, samples in tests.items()
+            for factor in self.test_scales
+        }
 
     def summary(self) -> str | None:
         splits, copies = self._splits_and_copies
@@ -106,6 +121,8 @@ class Folder(Source):
             raise InputError("data.longest_side is for classification; masks keep their size")
         if not layout.has_masks and (self.merge_instances or self.ignore_255 is not None):
             raise InputError(f"{self.root} has no masks to merge or to ignore pixels in")
+        if not layout.has_masks and self.task == "instances":
+            raise InputError(f"data.task=instances needs masks, and {self.root} has none")
         return layout
 
     @cached_property
@@ -137,6 +154,8 @@ class Folder(Source):
         if not self.layout.has_masks and self.masks is None:
             refuse_masks_as_a_class(self.layout, self.survey)
         splits, content = self.divide(self.splitter), self.survey.content
+        if self._encoding and self._encoding.numbers_objects:
+            splits = self.splitter.with_own_validation(splits)
         trained = set(map(content, splits["train"])) | self.trained_before
         return without_copies(splits, lambda item: content(item) in trained, self.root)
 
@@ -152,11 +171,9 @@ class Folder(Source):
         if not self.layout.has_masks:
             return None
         defining, every = map(self.survey.masks_of, (self._given_for_training, self.layout.items))
-        are_classes = self.task == "classes"
-        encoding = infer_encoding(
-            defining, every, self.ignore_255, self.merge_instances, are_classes
-        )
-        if len(encoding.values) < 2:
+        encoding = infer_encoding(defining, every, self.ignore_255, self.merge_instances, self.task)
+        is_blank = not any(code > 0 for mask in defining.values() for code in mask.codes)
+        if len(encoding.values) < 2 or (encoding.numbers_objects and is_blank):
             raise InputError(
                 f"the masks, such as {min(defining)}, hold one class; mark the objects"
             )
@@ -173,12 +190,15 @@ class Folder(Source):
             "before": " ".join(sorted(self.trained_before)),
             "encoding": encoding and asdict(encoding),
         }
+        description = describing.with_sizes(description, survey, train, encoding)
         if self.intensity == "absolute":
             return describing.as_absolute(description, survey, train)
         return describing.as_relative(description, survey, train, encoding)
 
     def _with_classes(self) -> Description:
-        if encoding := self._encoding:
+        if (encoding := self._encoding) and encoding.numbers_objects:
+            return Description("instances", ["background", "object"], self.origin)
+        if encoding:
             return Description(
                 "segmentation", encoding.names, self.origin, mask_values=encoding.values
             )
@@ -189,3 +209,9 @@ class Folder(Source):
                 f"data lies within it, give data.root={self.root / classes[0]}"
             )
         return Description("classification", classes, self.origin, longest_side=self.longest_side)
+
+
+def _are_factors(scales: object) -> bool:
+    return isinstance(scales, list) and all(
+        isinstance(scale, int | float) and 1 / 16 <= scale <= 16 for scale in scales
+    )

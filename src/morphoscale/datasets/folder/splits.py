@@ -33,6 +33,19 @@ class Splitter:
             train, val = self.hold_back(train, 1 / 5)
         return {"train": train, "val": val, "test": val if holdout else test or val}
 
+    def with_own_validation(self, splits: Splits) -> Splits:
+        """For setting thresholds, which test images must have no part in.
+
+        A tenth of the training images, 50 at most, are held back; of fewer than 20, none.
+        """
+        train = splits["train"]
+        if splits.get("val") and splits["val"] != splits["test"]:
+            return splits
+        if len(train) < 20:
+            return splits | {"val": []}
+        train, val = self.hold_back(train, min(1 / 10, 50 / len(train)))
+        return splits | {"train": train, "val": val}
+
     def hold_back(
         self, items: list[Item], share: float, at_least: int = 1
     ) -> tuple[list[Item], list[Item]]:

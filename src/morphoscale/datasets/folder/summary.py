@@ -32,6 +32,7 @@ def summarize(
         "bit depth": ", ".join(f"{kind} in {count} {first} files" for kind, count in kinds.items()),
         "intensity": _intensity(description),
         "classes": _shares(description.classes, survey, items, encoding),
+        "objects": _objects(survey, items, encoding),
         "not scored": _copies(copies),
         "passed over": count_files(layout.passed_over),
         "conflict": "" if encoding else _conflict(layout, survey),
@@ -58,6 +59,15 @@ def _shares(
         counts = dict.fromkeys(classes, 0) | Counter(item.target for item in items)
     total = sum(counts.values())
     return ", ".join(f"{name} ({count / total:.1%})" for name, count in counts.items())
+
+
+def _objects(survey: Survey, items: list[Item], encoding: MaskEncoding | None) -> str:
+    if not (encoding and encoding.numbers_objects):
+        return ""
+    if encoding.by_regions:
+        return "each connected region is one"
+    counts = [len(encoding.values_in(mask) - {0}) for mask in survey.masks_of(items).values()]
+    return f"{sum(counts):,} numbered, {min(counts)} to {max(counts):,} in an image"
 
 
 def _copies(copies: list[Item], most: int = 10) -> str:

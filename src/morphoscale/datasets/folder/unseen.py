@@ -50,10 +50,11 @@ class UnseenImages(Source):
         return self.trained_on
 
     def tests(self) -> dict[str, Samples]:
-        return {
+        tests: dict[str, Samples] = {
             name: FileSamples(self.folder.root, items, self.trained_on, self._encoding)
             for name, items in self.folder.test_sets(self._items).items()
         }
+        return self.folder.at_test_scales(tests)
 
     def summary(self) -> str:
         layout, survey, splits = self.folder.layout, self.folder.survey, {"test": self._items}
@@ -101,6 +102,8 @@ class UnseenImages(Source):
     def _encoding_as_trained(self) -> MaskEncoding:
         """Masks that mark as many classes with other values keep their order."""
         folder, masks = self.folder, self.folder.survey.masks_of(self._items)
+        if self.trained_on.task == "instances":
+            return infer_encoding(masks, masks, folder.ignore_255, False, "instances")
         stored = (self.trained_on.reading or {}).get("encoding")
         if stored and not folder.merge_instances:
             encoding = MaskEncoding(**stored)
@@ -109,7 +112,9 @@ class UnseenImages(Source):
             if not any(map(encoding.unknown_in, masks.values())):
                 return encoding
         values = self.trained_on.mask_values or list(range(len(self.trained_on.classes)))
-        encoding = infer_encoding(masks, masks, folder.ignore_255, folder.merge_instances, True)
+        encoding = infer_encoding(
+            masks, masks, folder.ignore_255, folder.merge_instances, "classes"
+        )
         if len(encoding.values) != len(values) or set(encoding.values) <= set(values):
             encoding.values = values
         encoding.check(masks)

@@ -1,0 +1,3 @@
+_target_: morphoscale.nn.BinomialLifting
+levels: 5
+training_levels: null

@@ -1,0 +1,12 @@
+# @package _global_
+defaults:
+  - finetune
+  - _self_
+
+recipe:
+  steps: {smoke: 3, laptop: 3500, paper: 40000}
+  crop: {smoke: 64, laptop: 128, paper: 192}
+  object_radius: 10
+  scale_jitter: 1
+  turn: true
+  blur: 0.1

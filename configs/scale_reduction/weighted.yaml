@@ -1,0 +1,3 @@
+_target_: morphoscale.nn.WeightedReduction
+dropout: 0
+keep: false

@@ -1,0 +1,94 @@
+"""The few rules by which a folder chooses its model and recipe, and saying what they chose."""
+
+import json
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from morphoscale.fingerprints import file_digest, folder_fingerprint
+from morphoscale.layout import has_masks
+from morphoscale.remembering import remembered
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from morphoscale.datasets import Description
+    from morphoscale.training import Recipe
+
+LARGE_RADIUS, LARGE_SIDE = 16, 96
+"""From these sizes in pixels, of objects or of images to classify, a pretrained network is used."""
+
+_BACKBONE_KEYS = ("model.backbone", "model.weights")
+_NETWORK_KEYS = ("model", "lifting", "pooling", "unpooling", "scale_reduction")
+
+
+def layout_for(data: dict[str, Any], overrides: Collection[str], model: str | None) -> str:
+    """The file in `configs/layout` for a folder's `data` settings.
+
+    `model` is the one that the user chose, if any. Settings of a small network choose that network.
+    """
+    root = Path(str(data["root"])).expanduser()
+    keys = {key.lstrip("+") for key in overrides}
+    kind = "masks" if has_masks(root, data.get("masks")) else "classes"
+    task, is_large = _facts(root, data)
+    if task == "instances":
+        return "objects"
+    if model:
+        is_large = model.startswith("pretrained")
+    elif keys.intersection(_BACKBONE_KEYS):
+        is_large = True
+    elif any(key.partition(".")[0] in _NETWORK_KEYS for key in keys):
+        is_large = False
+    return f"large_{kind}" if is_large else kind
+
+
+def _facts(root: Path, data: dict[str, Any]) -> tuple[str, bool]:
+    """The task, and whether what is to be seen is large. Only training images count."""
+
+    def learn(_: str) -> list[Any]:
+        from morphoscale.runs.build import build_source
+
+        source = build_source({"data": data, "paths": {"data": "data"}, "seed": 0})
+        described = source.describe()
+        if described.radii:
+            return [described.task, described.radii[1] >= LARGE_RADIUS]
+        return [described.task, (described.usual_side or 0) >= LARGE_SIDE]
+
+    settings = json.dumps(data | {"root": None}, sort_keys=True, default=str)
+    stamp = f"{folder_fingerprint(root, data.get('masks'))} {file_digest(Path(__file__))}"
+    task, is_large = remembered(root, "defaults", {settings: stamp}, learn)[settings]
+    return task, is_large
+
+
+def plan(name: str, network: "nn.Module", recipe: "Recipe", description: "Description") -> str:
+    """What a run on a folder will do, with the measurements that it follows from."""
+    lines = {"measured": _measured(description), "model": name}
+    if lifting := getattr(network, "lifting", None):
+        trained, used = (_listed(lifting.train(mode).spacings) for mode in (True, False))
+        lifting.train(network.training)
+        lines["levels"] = f"spacings {used}" + ("" if trained == used else f"; {trained} to train")
+    size = f"{recipe.crop}×{recipe.crop}" if recipe.crop else "whole images"
+    zoom = f", zoomed to objects of radius {recipe.object_radius:g}" if recipe.object_radius else ""
+    lines["crops"] = size + zoom
+    changes = {
+        "mirroring": recipe.flip,
+        "quarter turns": recipe.turn,
+        f"scale within {recipe.scale_jitter:g} octaves": recipe.scale_jitter,
+        "blur": recipe.blur,
+        "light and noise": description.exposure,
+    }
+    lines["augmenting"] = ", ".join(change for change, is_on in changes.items() if is_on)
+    return "\n".join(f"  {key:12} {text}" for key, text in lines.items() if text)
+
+
+def _measured(description: "Description") -> str:
+    if description.radii:
+        rule = f" (pretrained from {LARGE_RADIUS})" if description.task == "segmentation" else ""
+        return f"objects have a usual radius of {description.radii[1]:g} pixels{rule}"
+    if side := description.usual_side:
+        return f"images have a usual side of {side} pixels (pretrained from {LARGE_SIDE})"
+    return ""
+
+
+def _listed(spacings: list[float]) -> str:
+    return " ".join(f"{spacing:g}" for spacing in spacings)
