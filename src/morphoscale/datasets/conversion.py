@@ -4,20 +4,17 @@ import gzip
 import io
 import json
 import re
-import shutil
 import tarfile
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from filelock import FileLock
 from PIL import Image
 from tqdm import tqdm
 
-from morphoscale.datasets.downloads import fetch
+from morphoscale.datasets.downloads import fetch, reading
+from morphoscale.datasets.staging import create_whole
 from morphoscale.errors import InputError, MissingDataError
 
 NYUV2_FILES = "https://horatio.cs.nyu.edu/mit/silberman"
@@ -48,12 +45,8 @@ Frames = Iterator[Plane]
 
 def write_frames(folder: Path, planes: Frames) -> None:
     """The folder gets its name only when it is complete."""
-    staged = folder.with_name(f".partial-{folder.name}")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_name(f".{folder.name}.lock")):
-        if folder.exists():
-            return
-        shutil.rmtree(staged, ignore_errors=True)
+
+    def write(staged: Path) -> None:
         for split, kind, frame, content in tqdm(planes, "Converting", unit="file", delay=1):
             (target := staged / split / kind).mkdir(parents=True, exist_ok=True)
             if isinstance(content, bytes):
@@ -68,7 +61,8 @@ def write_frames(folder: Path, planes: Frames) -> None:
             if not names[0] or not names[0] == names[1] == names[2]:
                 counts = "{} images, {} depth maps and {} label maps".format(*map(len, names))
                 raise InputError(f"the {split} files are incomplete: {counts}; get them again")
-        staged.rename(folder)
+
+    create_whole(folder, write)
 
 
 def halve(plane: Plane) -> Plane:
@@ -85,14 +79,14 @@ def nyuv2_frames(downloads: Path) -> Frames:
     splits = fetch(f"{NYUV2_FILES}/indoor_seg_sup/splits.mat", downloads, NYUV2_SPLITS_SHA256)
     metadata = loadmat(splits)
     for name in ("classMapping40.mat", "class13Mapping.mat"):
-        with _reading(fetch(f"{NYUV2_METADATA}/{name}", downloads)) as path:
+        with reading(fetch(f"{NYUV2_METADATA}/{name}", downloads)) as path:
             metadata |= loadmat(path)
     to_40, to_13 = (
         np.r_[0, metadata["mapClass"][0]],
         np.r_[0, metadata["classMapping13"][0, 0][0][0]],
     )
     labeled = fetch(f"{NYUV2_FILES}/nyu_depth_v2/nyu_depth_v2_labeled.mat", downloads, NYUV2_SHA256)
-    with _reading(labeled), h5py.File(labeled) as file:
+    with reading(labeled), h5py.File(labeled) as file:
         for split in ("train", "test"):
             for number in metadata[f"{split}Ndxs"].ravel().tolist():
                 frame, index = f"{number:04}", number - 1
@@ -126,7 +120,7 @@ def sunrgbd_millimetres(stored: np.ndarray) -> np.ndarray:
 
 
 def _numbered_members(path: Path) -> Iterator[tuple[str, bytes]]:
-    with _reading(path), gzip.open(path) as stream, tarfile.open(None, "r|", stream) as archive:
+    with reading(path), gzip.open(path) as stream, tarfile.open(None, "r|", stream) as archive:
         for member in archive:
             number = re.search(r"(?:^|/)(?:img(?:13labels)?-)?(\d+)\.(?:png|jpg)$", member.name)
             if number and member.isfile() and (content := archive.extractfile(member)):
@@ -153,7 +147,7 @@ def stanford_frames(downloads: Path) -> Frames:
         if not needed.exists():
             raise MissingDataError(f"{needed} is missing; {stanford_instructions(downloads)}")
     numbers = {name: number for number, name in enumerate(STANFORD_CLASSES, 1)}
-    with _reading(labels):
+    with reading(labels):
         names = json.loads(labels.read_bytes())
     classes = np.array([*(numbers.get(name.split("_")[0], 0) for name in names), 0], np.uint8)
     for split, area in areas:
@@ -172,21 +166,9 @@ def stanford_frames(downloads: Path) -> Frames:
 
 
 def _pixels(path: Path) -> np.ndarray:
-    with _reading(path), Image.open(path) as image:
+    with reading(path), Image.open(path) as image:
         return np.asarray(image)
 
 
 def _millimetres(metres: np.ndarray) -> np.ndarray:
     return (metres * 1000).round().clip(0, 65535).astype(np.uint16)
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[Path]:
-    from scipy.io.matlab import MatReadError
-
-    try:
-        yield path
-    except (OSError, EOFError, ValueError, tarfile.TarError, zlib.error, MatReadError) as error:
-        raise InputError(
-            f"{path} is damaged or truncated ({error}); delete it and get it again"
-        ) from error
