@@ -3,11 +3,14 @@
 from morphoscale.datasets.folder import Folder
 from morphoscale.datasets.mnist_large_scale import MNISTLargeScale
 from morphoscale.datasets.nuclei import Nuclei
+from morphoscale.datasets.public import DSB2018, EMPS, Pets
 from morphoscale.datasets.rgbd import NYUv2, NYUv2Half, Stanford2D3DS, SunRGBD
 from morphoscale.datasets.shapes import Shapes
 from morphoscale.datasets.source import IGNORED, Description, Sample, Samples, Source
 
 __all__ = [
+    "DSB2018",
+    "EMPS",
     "IGNORED",
     "Description",
     "Folder",
@@ -15,6 +18,7 @@ __all__ = [
     "NYUv2",
     "NYUv2Half",
     "Nuclei",
+    "Pets",
     "Sample",
     "Samples",
     "Shapes",
