@@ -15,5 +15,6 @@ hydra:
         morphoscale-prepare data=nyuv2
         morphoscale-prepare data=sunrgbd paths.data=/scratch/data
 
-      Data sets: mnist_large_scale, nyuv2, nyuv2_half, sunrgbd, stanford2d3ds.
+      Data sets: mnist_large_scale, nyuv2, nyuv2_half, sunrgbd, stanford2d3ds,
+      nuclei, dsb2018, emps, pets, pet_breeds.
       With data=folder data.root=DIR it checks your own files and says what it finds.

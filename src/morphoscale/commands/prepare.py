@@ -9,7 +9,8 @@ def main() -> None:
     with command("prepare") as arguments:
         if not CommandLine.parse(arguments).typed("data"):
             raise InputError(
-                "add data=mnist_large_scale, nyuv2, nyuv2_half, sunrgbd or stanford2d3ds"
+                "add data=mnist_large_scale, nyuv2, nyuv2_half, sunrgbd, stanford2d3ds, nuclei, "
+                "dsb2018, emps, pets or pet_breeds"
             )
         cell = single(arguments, "prepare")
         from morphoscale.runs.build import build_source

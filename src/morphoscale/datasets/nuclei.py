@@ -1,38 +1,47 @@
 """Nuclei from the 2018 Data Science Bowl (Broad Institute), split by size."""
 
-import csv
 import math
 from functools import cached_property
 from pathlib import Path
 
-from morphoscale.datasets.folder import Folder
+import numpy as np
+
 from morphoscale.datasets.folder.splits import Splits, Splitter
-from morphoscale.errors import InputError, MissingDataError
+from morphoscale.datasets.public import bbbc038
+from morphoscale.datasets.public.diameters import median_diameter, read_diameters, write_diameters
+from morphoscale.datasets.public.source import PublicFolder
+from morphoscale.errors import InputError
 from morphoscale.fingerprints import digest
 from morphoscale.layout import Item
 
 SIZES = {"small": (0, 15), "medium": (15, 30), "large": (30, math.inf)}
 
 
-class Nuclei(Folder):
+class Nuclei(PublicFolder):
     """Trains on images whose median nucleus is under 15 pixels across, and tests by size.
 
     `<directory>/nuclei` is a folder with `train` and `test`, and an `index.csv` with the columns
     `name` and `median_diameter_px`. With `holdout`, the larger training images are tested on.
     """
 
+    name = "nuclei"
     origin = "nuclei from the 2018 Data Science Bowl"
 
     def __init__(
         self, directory: str | Path = "data", seed: int = 0, holdout: bool = False
     ) -> None:
-        super().__init__(Path(directory) / "nuclei", directory, seed, holdout, intensity="absolute")
+        super().__init__(directory, seed, holdout, intensity="absolute")
 
-    def check(self) -> None:
-        if not (self.root / "index.csv").is_file():
-            raise MissingDataError(
-                f"{self.root} has no index.csv; docs/data.md says how to lay out the nuclei there"
-            )
+    def lacks(self) -> str | None:
+        # A folder that the user laid out may have any layout that `Folder` reads.
+        return None if (self.root / "index.csv").is_file() else "index.csv"
+
+    def write(self, folder: Path) -> None:
+        diameters = {}
+        for pair in bbbc038.pairs(self.downloads, self.split_of):
+            diameters[pair.name] = median_diameter(pair.mask)
+            pair._replace(mask=(pair.mask > 0).astype(np.uint8)).save(folder)
+        write_diameters(folder / "index.csv", diameters)
 
     def fingerprint(self) -> str:
         return digest([super().fingerprint().encode(), (self.root / "index.csv").read_bytes()])
@@ -55,15 +64,7 @@ class Nuclei(Folder):
 
     @cached_property
     def _diameters(self) -> dict[str, float]:
-        with (self.root / "index.csv").open(encoding="utf-8-sig") as file:
-            try:
-                return {
-                    row["name"]: float(row["median_diameter_px"]) for row in csv.DictReader(file)
-                }
-            except (KeyError, ValueError) as error:
-                raise InputError(
-                    f"{file.name} needs the columns name and median_diameter_px"
-                ) from error
+        return read_diameters(self.root / "index.csv")
 
     def _of_size(self, size: str, items: list[Item]) -> list[Item]:
         names = [Path(item.image).stem for item in items]
