@@ -1,12 +1,12 @@
 # @package _global_
 defaults:
   - _self_
-  - /layout: masks
+  - /layout: objects
 
 data:
   _target_: morphoscale.datasets.DSB2018
   holdout: false # true tests on validation data, to choose settings
   train_size: null # a number keeps only that many training images, chosen by split_seed
-  merge_instances: false # true segments the objects as one class
+  test_scales: null # such as [0.5,1,2]: test on the images rescaled by each
   split_seed: 0
   intensity: relative # each image in a range of its own; absolute keeps calibrated values

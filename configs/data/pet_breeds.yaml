@@ -1,12 +1,12 @@
 # @package _global_
 defaults:
   - _self_
-  - /layout: classes
+  - /layout: large_classes
 
 data:
   _target_: morphoscale.datasets.Pets
   holdout: false # true tests on validation data, to choose settings
   target: breeds
-  longest_side: 128 # larger photos are shrunk to this
+  test_scales: null # such as [0.5,1,2]: test on the images rescaled by each
   split_seed: 0
   intensity: relative # each image in a range of its own; absolute keeps calibrated values

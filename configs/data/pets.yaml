@@ -1,11 +1,12 @@
 # @package _global_
 defaults:
   - _self_
-  - /layout: masks
+  - /layout: large_masks
 
 data:
   _target_: morphoscale.datasets.Pets
   holdout: false # true tests on validation data, to choose settings
   target: masks
+  test_scales: null # such as [0.5,1,2]: test on the images rescaled by each
   split_seed: 0
   intensity: relative # each image in a range of its own; absolute keeps calibrated values

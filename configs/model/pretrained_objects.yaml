@@ -6,7 +6,7 @@ defaults:
 
 model:
   strides: [2, 16]
-  smallest: 16
+  smallest: 32
   largest: 768
   overlap: 64
 lifting:

@@ -28,7 +28,7 @@ def remembered(
         known = json.loads(file.read_bytes())
     new = [name for name, stamp in stamps.items() if name not in known or known[name][0] != stamp]
     try:
-        for name in tqdm(new, "Reading", unit="file", leave=False, delay=2):
+        for name in tqdm(new, "Reading", unit="file", leave=False, delay=2, disable=len(new) < 2):
             known[name] = [stamps[name], learn(name)]
     finally:  # after a bad file is mended, the others need not be read again
         if new:

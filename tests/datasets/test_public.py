@@ -183,7 +183,7 @@ def test_pets_are_shrunk_and_read_as_masks_or_breeds(served, own):
 
 @pytest.mark.parametrize("holdout", [False, True])
 def test_train_size_keeps_a_seeded_choice_and_the_same_tests(holdout, served, own):
-    build = partial(DSB2018, own, holdout=holdout, merge_instances=True)
+    build = partial(DSB2018, own, holdout=holdout)
     build().prepare()
     two, four, every = (build(train_size=size) for size in (2, 4, None))
     assert len(two.train()) == 2 and stems(two.train()) < stems(four.train()) < stems(every.train())

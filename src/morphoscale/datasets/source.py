@@ -17,7 +17,8 @@ IGNORED = 255
 Sample = tuple[np.ndarray, np.ndarray]
 """An image (C,H,W) on which 1 is white, and its class (), mask (H,W) or depth in metres (H,W).
 
-Objects are numbered from 1, with −1 to ignore. With relative intensities, the image may have any range. NaN marks where it has no data.
+Objects are numbered from 1, with −1 to ignore. With relative intensities, the image may have any
+range. NaN marks where it has no data.
 """
 
 

@@ -130,7 +130,8 @@ class Pyramid(nn.Module):
             levels += self.lifting.pyramid(part, [spacing])
         levels += self.lifting.pyramid(image, spacings[optional:])
         every = _as_space([self.on_level(level) for level in levels], spacings, image).aligned()
-        return every.index_select(2, torch.arange(first, stop, device=image.device))
+        # Each twice, which changes no reduction: an exported axis may never have the length 1.
+        return every.index_select(2, torch.arange(2 * first, 2 * stop, device=image.device) // 2)
 
     def extra_repr(self) -> str:
         names = ("multiple", "smallest", "finest", "largest", "overlap", "window")

@@ -37,7 +37,10 @@ class BinomialLifting(Lifting):
     def downscale(self, image: Tensor) -> Tensor:
         for dim in range(2, image.ndim):
             length = image.shape[dim]
-            even = 2 * torch.arange((length + 1) // 2, device=image.device)
+            count = kept = (length + 1) // 2
+            if torch.compiler.is_exporting():  # where no axis may have the length 1
+                count = torch.sym_max(count, 2)
+            even = 2 * torch.arange(count, device=image.device).clamp(max=kept - 1)
             before, centre, after = (
                 image.index_select(dim, (even + shift).clamp(0, length - 1)) for shift in (-1, 0, 1)
             )

@@ -16,10 +16,9 @@ class NumberedObjects(PublicFolder):
     """A public folder whose masks give each object a number of its own.
 
     Args:
-        directory, seed, holdout, split_seed, intensity: As for `Folder`.
+        directory, seed, holdout, split_seed, intensity, test_scales: As for `Folder`.
         train_size: Keeps only this many training images, chosen by `split_seed`. A smaller choice
             is part of each larger one, and all have the same test images.
-        merge_instances: Whether to segment the objects as one class.
     """
 
     def __init__(
@@ -30,7 +29,7 @@ class NumberedObjects(PublicFolder):
         train_size: int | None = None,
         split_seed: int = 0,
         intensity: Literal["relative", "absolute"] = "relative",
-        merge_instances: bool = False,
+        test_scales: list[float] | None = None,
     ) -> None:
         check_sizes(train_size=train_size)
         self.train_size = train_size
@@ -40,7 +39,8 @@ class NumberedObjects(PublicFolder):
             holdout,
             split_seed=split_seed,
             intensity=intensity,
-            merge_instances=merge_instances,
+            task="instances",
+            test_scales=test_scales,
         )
 
     def divide(self, splitter: Splitter) -> Splits:

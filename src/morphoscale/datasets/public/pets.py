@@ -15,7 +15,7 @@ class Pets(PublicFolder):
 
     Args:
         target: "masks" segments the pet and ignores its border; "breeds" classifies the photos.
-        directory, seed, holdout, split_seed, intensity: As for `Folder`.
+        directory, seed, holdout, split_seed, intensity, test_scales: As for `Folder`.
         longest_side: For breeds, larger photos are shrunk to this.
     """
 
@@ -31,6 +31,7 @@ class Pets(PublicFolder):
         longest_side: int = 128,
         split_seed: int = 0,
         intensity: Literal["relative", "absolute"] = "relative",
+        test_scales: list[float] | None = None,
     ) -> None:
         if target not in ("masks", "breeds"):
             raise InputError(f"data.target={target} is unknown; choose masks or breeds")
@@ -41,6 +42,7 @@ class Pets(PublicFolder):
             holdout,
             split_seed=split_seed,
             intensity=intensity,
+            test_scales=test_scales,
             longest_side=longest_side,
             masks=False if target == "breeds" else None,
             ignore_255=True if target == "masks" else None,

@@ -1,16 +1,16 @@
 """Setting the thresholds on validation images."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
 from morphoscale.tasks.instances.matching import match
-from morphoscale.tasks.instances.separating import Thresholds, separate
+from morphoscale.tasks.instances.separating import Hills, Thresholds, find_hills, join_hills
 
 _CANDIDATES = {
-    "seed": (0.4, 0.5, 0.6, 0.7),
-    "confidence": (0.5, 0.6, 0.7, 0.8),
+    "confidence": (0.25, 0.35, 0.45, 0.55, 0.65),
+    "saddle": (0.6, 0.7, 0.8, 0.85, 0.9),
     "inside": (0.4, 0.5, 0.6),
 }
 _FEWEST_IMAGES = 3
@@ -23,10 +23,16 @@ def calibrate(images: Sequence[tuple[np.ndarray, np.ndarray]]) -> Thresholds:
     gain, so that a few images cannot lead it astray.
     """
 
+    @lru_cache(maxsize=1)
+    def hills(inside: float) -> list[Hills]:
+        return [find_hills(maps, inside) for maps, _ in images]
+
     @cache
     def precisions(thresholds: Thresholds) -> np.ndarray:
-        found = (match(separate(maps, thresholds)[0], truth) for maps, truth in images)
-        return np.array([matches.precisions()[0] for matches in found])
+        found = (join_hills(own, thresholds)[0][own.labels] for own in hills(thresholds.inside))
+        return np.array(
+            [match(own, truth).precisions()[0] for own, (_, truth) in zip(found, images)]
+        )
 
     def sure_gain(trial: Thresholds) -> float:
         gains = precisions(trial) - precisions(best)

@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 from skimage.segmentation import watershed
 
-from morphoscale.models.level_tiles import Region, regions
+from morphoscale.models.level_tiles import regions
 from morphoscale.tasks.instances.maps import CENTRALITY, DEPTH, INSIDE
 
 _BLOCK = 1024
@@ -16,62 +15,88 @@ class Thresholds(NamedTuple):
     """Each from 0 to 1, and none in pixels, so that they hold at any magnification."""
 
     inside: float = 0.5
-    """A pixel belongs to an object if it is at least this likely to."""
-    seed: float = 0.5
-    """Each connected region where `√(depth · centrality)` exceeds this starts one object."""
-    confidence: float = 0.6
-    """An object is kept if that value exceeds this somewhere in it."""
+    """A pixel belongs to an object if it is more likely to than this."""
+    saddle: float = 0.85
+    """Two hills are one object if the pass between them is above this share of the lower one."""
+    confidence: float = 0.35
+    """A hill that is no higher joins a neighbour, or is dropped if it has none."""
+
+
+class Hills(NamedTuple):
+    """The watershed of the height `√(depth · centrality)`, which has one hill for each object."""
+
+    labels: np.ndarray
+    peaks: np.ndarray
+    """The height of each label, from 0 to 255."""
+    passes: np.ndarray
+    """(N,3): the height at which two hills meet, and their labels; the highest first."""
 
 
 def separate(maps: np.ndarray, thresholds: Thresholds) -> tuple[np.ndarray, np.ndarray]:
-    """Objects numbered from 1 as int32, and the confidence of each, from (3,…) maps as uint8.
+    """Objects numbered from 1 as int32, and the height of each, from (3,…) maps as uint8."""
+    hills = find_hills(maps, thresholds.inside)
+    numbers, confidences = join_hills(hills, thresholds)
+    for block in regions(hills.labels.shape, _BLOCK):
+        hills.labels[block] = numbers[hills.labels[block]]
+    return hills.labels, confidences
 
-    Seeds are found on the whole image, and grow by a watershed of the depth, block by block. So an
-    object comes out once, wherever the blocks end.
-    """
+
+def find_hills(maps: np.ndarray, inside: float) -> Hills:
+    """Block by block. A hill that a block cuts has a pass as high as its lower part."""
     size = maps.shape[1:]
-    core = np.empty(size, np.uint8)
+    labels, heights = np.zeros(size, np.int32), np.zeros(size, np.uint8)
+    peaks, passes, count = [np.zeros(1, np.uint8)], [], 0
     for block in regions(size, _BLOCK):
+        is_inside = maps[INSIDE, *block] > 255 * inside
         depth, centrality = (maps[kind, *block].astype(np.float32) for kind in (DEPTH, CENTRALITY))
-        core[block] = np.sqrt(depth * centrality) * (maps[INSIDE, *block] > 255 * thresholds.inside)
-    seeds, count = ndimage.label(core > 255 * thresholds.seed, np.ones([3] * len(size)))
-    peaks = np.zeros(count + 1, np.uint8)
-    for block in regions(size, _BLOCK):
-        is_seed = seeds[block] > 0
-        np.maximum.at(peaks, seeds[block][is_seed], core[block][is_seed])
-    is_kept = peaks > 255 * thresholds.confidence
-    numbers = (np.cumsum(is_kept) * is_kept).astype(np.int32)
-    labels, reaches = np.zeros(size, np.int32), _reaches(seeds, is_kept)
-    for block in regions(size, _BLOCK):
-        labels[block] = _grow(maps, seeds, numbers, thresholds, block, _context(block, reaches))
-    return labels, peaks[is_kept] / 255
+        heights[block] = np.sqrt(depth * centrality).clip(1) * is_inside
+        own = _watershed(heights[block], is_inside)
+        tops = np.zeros(own.max() + 1, np.uint8)
+        np.maximum.at(tops, own[is_inside], heights[block][is_inside])
+        labels[block] = (own + count) * is_inside
+        peaks.append(tops[1:])
+        count += len(tops) - 1
+        with_earlier = tuple(slice(max(part.start - 1, 0), part.stop) for part in block)
+        passes.append(_passes(labels[with_earlier], heights[with_earlier]))
+    every = np.concatenate(passes)
+    return Hills(labels, np.concatenate(peaks), every[np.argsort(-every[:, 0], kind="stable")])
 
 
-def _reaches(seeds: np.ndarray, is_kept: np.ndarray) -> np.ndarray:
-    """(objects,axes,2): a box that surely holds each object: its seed's, with a wide margin."""
-    boxes = [box for box, kept in zip(ndimage.find_objects(seeds), is_kept[1:]) if kept]
-    ends = np.array([[(part.start, part.stop) for part in box] for box in boxes], int)
-    ends = ends.reshape(-1, seeds.ndim, 2)
-    margins = 64 + 3 * np.diff(ends).max(1, keepdims=True)
-    return ends + margins * [-1, 1]
+def _watershed(heights: np.ndarray, is_inside: np.ndarray) -> np.ndarray:
+    if heights.min() == heights.max():  # flat ground has no maximum
+        return is_inside.astype(np.int32)
+    return watershed(~heights, mask=is_inside)
 
 
-def _context(block: Region, reaches: np.ndarray) -> Region:
-    """The block, and all the objects that may reach into it."""
-    ends = np.array([(part.start, part.stop) for part in block])
-    meets = ((reaches[..., 0] < ends[:, 1]) & (reaches[..., 1] > ends[:, 0])).all(1)
-    boxes = np.concatenate([reaches[meets], [ends]])
-    return tuple(map(slice, boxes[..., 0].min(0).clip(0), boxes[..., 1].max(0)))
+def _passes(labels: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """The highest for each pair of neighbouring hills."""
+    found = []
+    for axis in range(labels.ndim):
+        own, height = np.moveaxis(labels, axis, 0), np.moveaxis(heights, axis, 0)
+        meet = (own[:-1] != own[1:]) & (own[:-1] > 0) & (own[1:] > 0)
+        lower = np.minimum(height[:-1][meet], height[1:][meet])
+        found.append(np.stack([lower, own[:-1][meet], own[1:][meet]], 1).astype(np.int64))
+    every = np.concatenate(found)
+    every = every[np.argsort(-every[:, 0], kind="stable")]
+    return every[np.unique(every[:, 1] << 32 | every[:, 2], return_index=True)[1]]
 
 
-def _grow(
-    maps: np.ndarray,
-    seeds: np.ndarray,
-    numbers: np.ndarray,
-    thresholds: Thresholds,
-    block: Region,
-    context: Region,
-) -> np.ndarray:
-    inside = maps[INSIDE, *context] > 255 * thresholds.inside
-    grown = watershed(~maps[DEPTH, *context], numbers[seeds[context]], mask=inside)
-    return grown[*(slice(b.start - c.start, b.stop - c.start) for b, c in zip(block, context))]
+def join_hills(hills: Hills, thresholds: Thresholds) -> tuple[np.ndarray, np.ndarray]:
+    """Each hill's object, or 0, and each object's height from 0 to 1."""
+    peaks, least = hills.peaks.tolist(), 255 * thresholds.confidence
+    parents = list(range(len(peaks)))
+
+    def summit(hill: int) -> int:
+        while parents[hill] != hill:
+            parents[hill] = parents[parents[hill]]
+            hill = parents[hill]
+        return hill
+
+    for height, one, other in hills.passes.tolist():
+        lower, higher = sorted((summit(one), summit(other)), key=peaks.__getitem__)
+        if height >= thresholds.saddle * peaks[lower] or peaks[lower] <= least:
+            parents[lower] = higher
+    summits = np.array([summit(hill) for hill in range(len(peaks))])
+    is_object = (summits == np.arange(len(peaks))) & (hills.peaks > least)
+    numbers = (np.cumsum(is_object) * is_object).astype(np.int32)
+    return numbers[summits], hills.peaks[is_object] / 255

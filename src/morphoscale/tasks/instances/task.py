@@ -21,7 +21,7 @@ from morphoscale.tasks.instances.calibration import calibrate
 from morphoscale.tasks.instances.separating import Thresholds, separate
 from morphoscale.tasks.task import Captioned, Loss, Output, Prediction, Row, Tally, Task, Wanted
 
-_CALIBRATED_SIDE, _CALIBRATED_PIXELS = 2048, 20_000_000
+_CALIBRATED_SIDE, _CALIBRATED_PIXELS = 2048, 10_000_000
 
 
 class Instances(Task):

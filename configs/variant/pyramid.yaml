@@ -1,0 +1,1 @@
+# The default model, under the name that it has beside its baselines.
