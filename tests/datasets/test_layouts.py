@@ -98,9 +98,9 @@ def test_the_order_is_not_that_of_the_systems_paths(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ("images/{n}.png annotations/all.json", r"JSON \(COCO.*annotations/all\.json"),
-        ("train/{n}.jpg train/_annotations.coco.json valid/{n}.jpg", r"JSON \(COCO"),
-        ("train2017/{n}.jpg val2017/{n}.jpg annotations/a.json", r"JSON \(COCO"),
+        ("images/{n}.png annotations/all.json", r"other than COCO.*annotations/all\.json"),
+        ("train/{n}.jpg train/_annotations.coco.json valid/{n}.jpg", "coco.json is damaged"),
+        ("train2017/{n}.jpg val2017/{n}.jpg annotations/a.json", "other than COCO"),
         ("{n}.jpg {n}.json", "LabelMe"),
         ("images/train/{n}.jpg labels/train/{n}.txt", "YOLO"),
         ("images/{n}.png labels/{n}.png gt/{n}.png", "could be gt/ or labels/; add data.masks"),
@@ -184,7 +184,9 @@ def test_a_second_start_reads_only_the_files_that_changed(tmp_path, monkeypatch)
     first = Folder(write_cells(tmp_path))
     first.describe(), first.fingerprint()
     read, survey_mask = [], survey.survey_mask
-    monkeypatch.setattr(survey, "survey_mask", lambda p: read.append(p.name) or survey_mask(p))
+    monkeypatch.setattr(
+        survey, "survey_mask", lambda p, *codes: read.append(p.name) or survey_mask(p, *codes)
+    )
     assert Folder(tmp_path).describe() == first.describe() and not read
     save(tmp_path / "masks/3.png", 1 - cells(3)[1])
     second = Folder(tmp_path)

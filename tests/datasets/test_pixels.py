@@ -115,17 +115,78 @@ def numbered(most, numbers=lambda index: np.arange(99)):
     [
         numbered(lambda index: 5 + index),
         numbered(lambda index: 1 + index % 4),
-        numbered(lambda index: 1 + index % 2),
         numbered(lambda index: 20),
         numbered(lambda index: 3, lambda index: np.r_[0, np.arange(1, 4) + 3 * index]),
     ],
 )
-def test_numbered_objects_are_never_taken_for_classes_unasked(tmp_path, writer):
+def test_numbered_objects_select_instances(tmp_path, writer):
     root = write_cells(tmp_path, save_mask=writer)
-    with pytest.raises(InputError, match=r"seems to number.*merge_instances=true.*task=classes"):
-        Folder(root).describe()
+    assert Folder(root).describe().task == "instances"
     assert Folder(root, merge_instances=True).describe().classes == ["0", "1"]
     assert len(Folder(root, task="classes").describe().classes) > 2
+
+
+def test_numbers_that_could_be_classes_are_asked_about(tmp_path):
+    root = write_cells(tmp_path, save_mask=numbered(lambda index: 1 + index % 2))
+    remedies = r"seems to number.*task=instances.*merge_instances=true.*task=classes"
+    with pytest.raises(InputError, match=remedies):
+        Folder(root).describe()
+    assert Folder(root, task="instances").describe().task == "instances"
+    assert Folder(root, task="classes").describe().classes == list("012")
+
+
+@pytest.mark.parametrize(("dtype", "suffix"), [(np.uint16, ".png"), (np.int32, ".tif")])
+def test_objects_may_have_any_numbers(tmp_path, dtype, suffix):
+    def write(path, mask):
+        index = int(path.stem)
+        numbers = [0, 7 + index, 255, 1000 + index, np.iinfo(dtype).max - index]
+        save(path.with_suffix(suffix), np.array(numbers, dtype)[measure.label(mask)])
+
+    samples = Folder(write_cells(tmp_path, save_mask=write)).train()
+    assert samples.description.task == "instances" and samples[0][1].dtype == np.int32
+    index = int(samples.name(0).removeprefix("images/").removesuffix(".png"))
+    np.testing.assert_array_equal(samples[0][1], measure.label(cells(index)[1]))
+
+
+@pytest.mark.parametrize("count", [255, 256, 257, 70_000])
+def test_an_image_may_hold_any_number_of_objects(tmp_path, count):
+    numbers = np.arange(1, 270**2 + 1, dtype=np.int32).reshape(270, 270).repeat(2, 0).repeat(2, 1)
+    numbers[numbers > count] = 0
+    for index in range(3):
+        save(tmp_path / f"images/{index}.png", np.uint8((numbers + index) % 251))
+        save(tmp_path / f"masks/{index}.tif", numbers)
+    np.testing.assert_array_equal(Folder(tmp_path).train()[0][1], numbers)
+
+
+def test_masks_of_one_value_are_split_into_regions_if_asked(tmp_path):
+    root = write_cells(tmp_path, save_mask=lambda path, mask: save(path, mask * 255))
+    assert Folder(root).describe().task == "segmentation"
+    source = Folder(root, task="instances")
+    assert np.unique(source.train()[0][1]).tolist() == [0, 1, 2, 3, 4]
+    assert "each connected region is one" in source.summary()
+
+
+@pytest.mark.parametrize("holdout", [False, True])
+@pytest.mark.parametrize(
+    "others",
+    [
+        {},
+        {"val": (40, 4)},
+        {"test": (40, 4)},
+        {"val": (40, 4), "test": (42, 4)},
+        {"test": (22, 20)},
+    ],
+)
+def test_thresholds_are_never_set_on_test_images(tmp_path, others, holdout):
+    """Splits that share indices hold copies of each other's images."""
+    for split, (first, count) in ({"train": (0, 40)} | others).items():
+        write_cells(tmp_path / split, count, first=first)
+    source = Folder(tmp_path, task="instances", holdout=holdout)
+    train, val, test = (
+        set(map(source.survey.content, samples.keys))
+        for samples in (source.train(), source.validation(), source.tests()[""])
+    )
+    assert val and not (val & test or val & train or train & test)
 
 
 def test_the_same_few_values_in_nearly_every_mask_are_classes(tmp_path):

@@ -1,5 +1,6 @@
-"""What is what in a user's folder, told from the names alone. It loads no image and no PyTorch."""
+"""What is what in a user's folder, from names and COCO JSON. It loads no image and no PyTorch."""
 
+from morphoscale.layout.coco import Drawing, Shape
 from morphoscale.layout.finding import Layout, find_layout, has_masks
 from morphoscale.layout.listing import (
     IMAGE_SUFFIXES,
@@ -12,9 +13,11 @@ from morphoscale.layout.words import Item
 
 __all__ = [
     "IMAGE_SUFFIXES",
+    "Drawing",
     "Item",
     "Layout",
     "Listing",
+    "Shape",
     "count_files",
     "find_layout",
     "has_masks",

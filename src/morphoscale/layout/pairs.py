@@ -14,7 +14,7 @@ from morphoscale.layout.listing import Listing, count_files
 from morphoscale.layout.words import Item, Kind, has_tag, meaning, pairing_key, without_tag
 
 _ANNOTATIONS = {
-    ".json": "JSON (COCO, LabelMe or the like)",
+    ".json": "JSON other than COCO's (LabelMe or the like)",
     ".geojson": "GeoJSON",
     ".xml": "XML (Pascal VOC, CVAT or the like)",
     ".roi": "ImageJ ROI",
@@ -174,7 +174,7 @@ def missing_masks(listing: Listing) -> InputError:
         if annotations and listing.images and (suffix != ".txt" or len(annotations) > 1):
             return InputError(
                 f"{root} has no masks, and annotations in {kind} such as {annotations[0]} are not "
-                "read; export them as one PNG for each image, into masks/"
+                "read; export them as COCO JSON, or as one PNG for each image, into masks/"
             )
     found = f" (it has {count_files(listing.names)})" if listing.names else ""
     return InputError(

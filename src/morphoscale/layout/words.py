@@ -31,7 +31,7 @@ _TAGS = {
 
 
 class Item(NamedTuple):
-    """An image's name below the root, with that of its mask, or with its class."""
+    """An image's name below the root, with that of its mask or COCO JSON, or with its class."""
 
     image: str
     target: str

@@ -31,7 +31,7 @@ def with_sizes(
         sides = [max(survey.images[item.image].shape[1:]) for item in train]
         return replace(description, usual_side=median_low(sides))
     some = _affordable(survey, train, fewest=2, most=64)
-    masks = (encoding.read(survey.root / item.target) for item in some)
+    masks = (encoding.targets(*survey.reader.codes(item)) for item in some)
     measure = radii_of_objects if encoding.numbers_objects else radii_of_classes
     return replace(description, radii=measure(masks))
 
@@ -53,8 +53,11 @@ def as_relative(
 ) -> Description:
     is_colour = any(survey.images[item.image].is_colour for item in train)
     samples = (
-        (read_image(survey.root / image), encoding.read(survey.root / mask) if encoding else None)
-        for image, mask in _affordable(survey, train, fewest=2, most=32)
+        (
+            read_image(survey.root / item.image),
+            encoding.targets(*survey.reader.codes(item)) if encoding else None,
+        )
+        for item in _affordable(survey, train, fewest=2, most=32)
     )
     return replace(description, relative=asdict(intensities.usual_exposure(samples, is_colour)))
 

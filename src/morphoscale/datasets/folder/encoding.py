@@ -3,12 +3,11 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from skimage import measure
 
-from morphoscale.datasets.folder.masks import COLOUR, LARGEST_INDEX, NO_DATA, MaskFacts, read_codes
+from morphoscale.datasets.folder.masks import COLOUR, LARGEST_INDEX, NO_DATA, MaskFacts
 from morphoscale.datasets.folder.numbering import are_numbered
 from morphoscale.datasets.source import IGNORED
 from morphoscale.errors import InputError
@@ -30,16 +29,17 @@ class MaskEncoding:
     """Whether each value above 0 is an object, and not a class."""
     by_regions: bool = False
     """Whether the objects share one value, and each connected region is one."""
+    categories: list[str] | None = None
+    """The name of each class, if COCO JSON gives them."""
 
     @property
     def names(self) -> list[str]:
-        return [
+        return self.categories or [
             f"#{value - COLOUR:06x}" if value >= COLOUR else str(value) for value in self.values
         ]
 
-    def read(self, path: Path) -> np.ndarray:
+    def targets(self, codes: np.ndarray, indices: np.ndarray | None) -> np.ndarray:
         """Class indices as uint8, or objects numbered from 1 as int32, with −1 for no data."""
-        codes, indices = read_codes(path)
         values = indices if self.by_palette_index and indices is not None else codes
         if self.numbers_objects:
             return _numbered(values, self.by_regions)
@@ -80,14 +80,18 @@ class MaskEncoding:
         return mask.indices if self.by_palette_index and mask.indices else mask.codes
 
     def _classes(self, values: np.ndarray) -> np.ndarray:
-        classes = values > 0 if self._takes_any_value else np.searchsorted(self.values, values)
+        if self._takes_any_value:
+            classes: np.ndarray = values > 0
+        else:
+            order = np.argsort(self.values)
+            classes = order.take(np.searchsorted(self.values, values, sorter=order), mode="clip")
         is_ignored = (values == NO_DATA) | (self.ignores_255 & (values == 255))
         return np.where(is_ignored, IGNORED, classes).astype(np.uint8)
 
 
 def _numbered(codes: np.ndarray, by_regions: bool) -> np.ndarray:
     if by_regions:
-        numbers = measure.label(codes > 0, connectivity=1)
+        numbers = measure.label(codes.clip(0), connectivity=1)
     else:
         numbers = np.zeros(codes.shape, np.int32)
         numbers[codes > 0] = np.unique(codes[codes > 0], return_inverse=True)[1] + 1
@@ -111,7 +115,7 @@ def infer_encoding(
             raise InputError("data.ignore_255 is for classes; among objects, 255 is a number too")
         encoding.numbers_objects, encoding.by_regions = True, len(values - {0}) == 1
         return encoding
-    _refuse_too_many(values)
+    refuse_too_many(values)
     has_palette = encoding.by_palette_index and any(mask.indices for mask in defining.values())
     are_indices = _are_indices(sorted(values - {255}), has_palette)
     if ignore_255 is None:
@@ -125,7 +129,7 @@ def infer_encoding(
     keeps_indices = are_indices and 255 not in values
     encoding.values = list(range(max(values) + 1)) if keeps_indices else sorted(values)
     encoding.ignores_255 = ignore_255
-    _refuse_too_many(set(encoding.values))
+    refuse_too_many(set(encoding.values))
     return encoding
 
 
@@ -150,11 +154,12 @@ def _palettes_agree(masks: Masks) -> bool:
     return one_colour_each and not renumbered and not colours_elsewhere
 
 
-def _refuse_too_many(values: set[int]) -> None:
+def refuse_too_many(values: set[int]) -> None:
     if len(values) > IGNORED:
         raise InputError(
             f"the masks hold {len(values)} classes, and the limit is {IGNORED}; if these values "
-            "number objects, add data.task=instances, or data.merge_instances=true to make them all one class"
+            "number objects, add data.task=instances, or data.merge_instances=true to make them "
+            "all one class"
         )
 
 

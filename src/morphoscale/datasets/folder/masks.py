@@ -25,7 +25,7 @@ class MaskFacts(NamedTuple):
     counts: list[int]
     """Pixels for each of `codes`, which may repeat in a palette file."""
     indices: list[int] | None
-    """The palette index of each, in a palette file."""
+    """The palette index of each in a palette file, or its category in COCO JSON."""
     regions: int
     """Connected regions that are neither of the lowest code nor 255."""
     is_deep: bool = False
@@ -61,8 +61,14 @@ def read_codes(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
     return codes if gaps is None else np.where(gaps, NO_DATA, codes.astype(np.int64)), mask.indices
 
 
-def survey_mask(path: Path) -> MaskFacts:
-    codes, indices = read_codes(path)
+def survey_drawing(numbers: np.ndarray, categories: np.ndarray | None) -> MaskFacts:
+    values, places, counts = np.unique(numbers, return_index=True, return_counts=True)
+    kinds = None if categories is None else categories.ravel()[places].tolist()
+    objects = int((values > 0).sum())
+    return MaskFacts(list(numbers.shape), values.tolist(), counts.tolist(), kinds, objects)
+
+
+def survey_mask(path: Path, codes: np.ndarray, indices: np.ndarray | None) -> MaskFacts:
     values, counts = _histogram(codes)
     if len(values) > 4 and values[-1] > LARGEST_INDEX and (indices is None or values[-1] < COLOUR):
         _refuse_blur(path, codes, values)

@@ -25,7 +25,7 @@ def are_numbered(masks: Mapping[str, MaskFacts], found: Mapping[str, set[int]]) 
     is_steady = Counter(marked).most_common(1)[0][1] >= 0.8 * len(marked) and max(objects) < 20
     count_up = all(own == set(range(len(own))) for own in marked)
     rarely_return = len(set().union(*marked)) > max(8, sum(objects) / 2)
-    if regions_each > 2 or not (count_up or rarely_return or max(objects) > 255):
+    if regions_each > 2 or not (count_up or rarely_return or max(objects) >= 255):
         return False
     if regions_each > 1.2:  # objects that others cover in part, if they are many
         return not is_steady and is_deep and max(objects) >= 20

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from morphoscale.datasets.folder.encoding import MaskEncoding
+from morphoscale.datasets.folder.reading import MaskReader
 from morphoscale.datasets.images import read_image
 from morphoscale.datasets.intensities import model_input
 from morphoscale.datasets.source import IGNORED, Description, Sample, Samples
@@ -15,13 +15,17 @@ from morphoscale.layout import Item
 
 
 class FileSamples(Samples):
-    """The items below `root`, read as described. With no `encoding`, their targets are classes."""
+    """A folder's items, read as described. With no `encoding`, their targets are classes."""
 
     def __init__(
-        self, root: Path, items: list[Item], description: Description, encoding: MaskEncoding | None
+        self,
+        reader: MaskReader,
+        items: list[Item],
+        description: Description,
+        encoding: MaskEncoding | None,
     ) -> None:
         super().__init__(self._read, items)
-        self.root, self.description, self.encoding = root, description, encoding
+        self.reader, self.description, self.encoding = reader, description, encoding
 
     def stored(self, index: int) -> tuple[Sample, float]:
         return self._stored(self.keys[index])
@@ -30,11 +34,11 @@ class FileSamples(Samples):
         return self.keys[index].image
 
     def _stored(self, item: Item) -> tuple[Sample, float]:
-        picture = read_image(self.root / item.image)
+        picture = read_image(self.reader.root / item.image)
         pixels, white = model_input(picture, self.description)
         if self.encoding is None:
             return (pixels, np.array(self.description.classes.index(item.target))), white
-        mask = self.encoding.read(self.root / item.target)
+        mask = self.encoding.targets(*self.reader.codes(item))
         if (missing := picture.missing) is not None:
             mask[missing] = -1 if self.encoding.numbers_objects else IGNORED
         return (pixels, mask), white
@@ -50,7 +54,7 @@ def rescaled(samples: Samples, factor: float) -> Samples:
     if isinstance(samples, FileSamples):
         longest_side = samples.description.longest_side
         unshrunk = replace(samples.description, longest_side=None)
-        whole = FileSamples(samples.root, list(samples.keys), unshrunk, samples.encoding)
+        whole = FileSamples(samples.reader, list(samples.keys), unshrunk, samples.encoding)
         samples = samples if factor == 1 else whole
     return Samples(partial(_rescaled, samples, factor, longest_side), range(len(samples)))
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from morphoscale.datasets.folder import describing
+from morphoscale.datasets.folder.categories import drawn_encoding
 from morphoscale.datasets.folder.encoding import MaskEncoding, infer_encoding
 from morphoscale.datasets.folder.samples import FileSamples, rescaled
 from morphoscale.datasets.folder.splits import Splits, Splitter, without_copies
@@ -20,7 +21,7 @@ _LONGEST_SIDE = 128
 
 
 class Folder(Source):
-    """Images with masks, or in a folder for each class. `docs/own-data.md` lists the layouts.
+    """Images with masks or COCO JSON, or in a folder for each class, as `docs/files.md` lists.
 
     Without `test`, the `val` images are tested on. With neither, a split seeded by `split_seed`
     holds back a fifth for testing and a tenth for validation. Files are read when needed.
@@ -33,7 +34,7 @@ class Folder(Source):
         merge_instances: Whether every value above 0 in a mask is one class.
         longest_side: Larger images are shrunk to this for classification.
         intensity: "relative" brings each image to one range; "absolute" keeps calibrated values.
-        masks: The name of the masks' folder, or False for classes; None tells from the names.
+        masks: The masks' folder, "coco" for COCO JSON, or False for classes; None tells by itself.
         task: Whether masks hold "classes" or number "instances"; None tells from the masks.
         test_scales: Factors by which the test images are rescaled, each a test set of its own.
     """
@@ -121,6 +122,8 @@ class Folder(Source):
             raise InputError("data.longest_side is for classification; masks keep their size")
         if not layout.has_masks and (self.merge_instances or self.ignore_255 is not None):
             raise InputError(f"{self.root} has no masks to merge or to ignore pixels in")
+        if layout.drawings and self.ignore_255:
+            raise InputError(f"data.ignore_255 is for mask files, and {self.root} has COCO JSON")
         if not layout.has_masks and self.task == "instances":
             raise InputError(f"data.task=instances needs masks, and {self.root} has none")
         return layout
@@ -164,21 +167,33 @@ class Folder(Source):
         return self._splits_and_copies[0]
 
     def _samples(self, items: list[Item]) -> Samples:
-        return FileSamples(self.root, items, self._description, self._encoding)
+        return FileSamples(self.survey.reader, items, self._description, self._encoding)
 
     @cached_property
     def _encoding(self) -> MaskEncoding | None:
         if not self.layout.has_masks:
             return None
         defining, every = map(self.survey.masks_of, (self._given_for_training, self.layout.items))
-        encoding = infer_encoding(defining, every, self.ignore_255, self.merge_instances, self.task)
         is_blank = not any(code > 0 for mask in defining.values() for code in mask.codes)
+        if self.layout.drawings:
+            if is_blank:
+                file = self.root / self._given_for_training[0].target
+                raise InputError(f"{file} has no object in any training image; mark the objects")
+            return self._drawn_encoding()
+        encoding = infer_encoding(defining, every, self.ignore_255, self.merge_instances, self.task)
         if len(encoding.values) < 2 or (encoding.numbers_objects and is_blank):
             raise InputError(
                 f"the masks, such as {min(defining)}, hold one class; mark the objects"
             )
         encoding.check(every)
         return encoding
+
+    def _drawn_encoding(self) -> MaskEncoding:
+        if self.merge_instances:
+            return MaskEncoding([0, 1], merge_instances=True)
+        layout, train = self.layout, self._given_for_training
+        classes = layout.categories_in(train) if self.task == "classes" else None
+        return drawn_encoding(layout, layout.items, classes)
 
     @cached_property
     def _description(self) -> Description:
@@ -199,9 +214,8 @@ class Folder(Source):
         if (encoding := self._encoding) and encoding.numbers_objects:
             return Description("instances", ["background", "object"], self.origin)
         if encoding:
-            return Description(
-                "segmentation", encoding.names, self.origin, mask_values=encoding.values
-            )
+            values = None if encoding.categories else encoding.values
+            return Description("segmentation", encoding.names, self.origin, mask_values=values)
         classes = sorted({item.target for item in self._given_for_training})
         if len(classes) < 2:
             raise InputError(

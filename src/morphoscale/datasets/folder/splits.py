@@ -38,13 +38,15 @@ class Splitter:
 
         A tenth of the training images, 50 at most, are held back; of fewer than 20, none.
         """
-        train = splits["train"]
-        if splits.get("val") and splits["val"] != splits["test"]:
-            return splits
-        if len(train) < 20:
-            return splits | {"val": []}
-        train, val = self.hold_back(train, min(1 / 10, 50 / len(train)))
-        return splits | {"train": train, "val": val}
+        tested = set(map(self.original_of, splits["test"]))
+        train, val = (
+            [item for item in splits.get(split, []) if self.original_of(item) not in tested]
+            for split in ("train", "val")
+        )
+        if val or len(train) < 20:
+            return splits | {"val": val}
+        _, val = self.hold_back(train, min(1 / 10, 50 / len(train)))
+        return splits | {"train": [item for item in splits["train"] if item not in val], "val": val}
 
     def hold_back(
         self, items: list[Item], share: float, at_least: int = 1

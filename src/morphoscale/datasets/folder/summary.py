@@ -33,6 +33,7 @@ def summarize(
         "intensity": _intensity(description),
         "classes": _shares(description.classes, survey, items, encoding),
         "objects": _objects(survey, items, encoding),
+        "COCO JSON": _coco(layout, encoding),
         "not scored": _copies(copies),
         "passed over": count_files(layout.passed_over),
         "conflict": "" if encoding else _conflict(layout, survey),
@@ -68,6 +69,25 @@ def _objects(survey: Survey, items: list[Item], encoding: MaskEncoding | None) -
         return "each connected region is one"
     counts = [len(encoding.values_in(mask) - {0}) for mask in survey.masks_of(items).values()]
     return f"{sum(counts):,} numbered, {min(counts)} to {max(counts):,} in an image"
+
+
+def _coco(layout: Layout, encoding: MaskEncoding | None) -> str:
+    if unread := layout.unread_coco:
+        winner = "masks" if layout.has_masks else "folders of classes"
+        return f"the {winner} are read and {unread[0]} is not; data.masks=coco reads it instead"
+    if not (layout.drawings and encoding):
+        return ""
+    drawings = [layout.drawings[item].shapes for item in layout.items]
+    shapes = [shape for own in drawings for shape in own]
+    parts = [f"{len(shapes):,} annotations in all"]
+    if len(names := sorted({shape.category for shape in shapes})) > 1 and not encoding.categories:
+        listed = ", ".join(names[:10]) + (", …" if len(names) > 10 else "")
+        parts.append(f"{len(names)} categories ({listed}) count as one kind of object")
+    if crowds := sum(shape.is_crowd for shape in shapes):
+        parts.append(f"{crowds:,} marked iscrowd are ignored ground")
+    if empty := drawings.count([]):
+        parts.append(f"{empty:,} images without any count as empty")
+    return "; ".join(parts)
 
 
 def _copies(copies: list[Item], most: int = 10) -> str:

@@ -2,20 +2,25 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from functools import cache
 from itertools import combinations
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from morphoscale.datasets import decoding, images
-from morphoscale.datasets.folder import masks
-from morphoscale.datasets.folder.masks import MaskFacts, looks_like_a_mask, survey_mask
+from morphoscale.datasets.folder import masks, rasterising, reading
+from morphoscale.datasets.folder.masks import (
+    MaskFacts,
+    looks_like_a_mask,
+    survey_drawing,
+    survey_mask,
+)
+from morphoscale.datasets.folder.reading import MaskReader
 from morphoscale.errors import InputError
 from morphoscale.fingerprints import digest
-from morphoscale.layout import Item, Layout
+from morphoscale.layout import Item, Layout, coco, exports
 from morphoscale.layout.words import pairing_key, without_tag
 from morphoscale.remembering import remembered
 
@@ -31,42 +36,56 @@ class ImageFacts(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """By the file's name below `root`."""
-
     root: Path
     images: dict[str, ImageFacts]
-    masks: dict[str, MaskFacts]
+    """By the file's name below `root`."""
+    masks: dict[Item, MaskFacts]
+    reader: MaskReader
 
     def content(self, item: Item) -> str:
         return self.images[item.image].content
 
     def masks_of(self, items: list[Item]) -> dict[str, MaskFacts]:
-        return {f"{self.root}/{item.target}": self.masks[item.target] for item in items}
+        return {f"{self.root}/{self.reader.name(item)}": self.masks[item] for item in items}
 
 
 def survey_files(layout: Layout) -> Survey:
-    root = layout.listing.root
-
-    def facts(topic: str, names: list[str], learn: Callable[[Path], Any]) -> dict[str, list[Any]]:
-        stamps = {name: f"{layout.listing.stamp_of[name]} {_version()}" for name in names}
-        return remembered(root, topic, stamps, lambda name: learn(root / name))
-
-    image_names, targets = map(list, zip(*layout.items))
-    of_images = facts("images", image_names, _survey_image)
-    of_masks = facts("masks", targets, survey_mask) if layout.has_masks else {}
-    found = Survey(
-        root,
-        {name: ImageFacts(*values) for name, values in of_images.items()},
-        {name: MaskFacts(*values) for name, values in of_masks.items()},
-    )
-    for image, mask in layout.items if layout.has_masks else []:
-        if (size := found.images[image].shape[1:]) != found.masks[mask].shape:
+    root, stamp_of = layout.listing.root, layout.listing.stamp_of
+    stamps = {item.image: f"{stamp_of[item.image]} {_version()}" for item in layout.items}
+    facts = remembered(root, "images", stamps, lambda name: _survey_image(root / name))
+    found = {name: ImageFacts(*values) for name, values in facts.items()}
+    drawn = layout.items if layout.drawings else []
+    sizes = {item: tuple(found[item.image].shape[1:]) for item in drawn}
+    reader = MaskReader(root, layout.drawings, layout.categories, sizes)
+    of_masks = _survey_masks(layout, reader) if layout.has_masks else {}
+    for item, mask in of_masks.items():
+        if (size := found[item.image].shape[1:]) != mask.shape:
             raise InputError(
                 "{} is {}×{} but its image {} is {}×{}; save both at one size".format(
-                    root / mask, *found.masks[mask].shape, root / image, *size
+                    root / item.target, *mask.shape, root / item.image, *size
                 )
             )
-    return found
+    return Survey(root, found, of_masks, reader)
+
+
+def _survey_masks(layout: Layout, reader: MaskReader) -> dict[Item, MaskFacts]:
+    items, stamp_of = {reader.name(item): item for item in layout.items}, layout.listing.stamp_of
+    categories = digest(ascii(name).encode() for name in layout.categories)
+
+    def stamp(item: Item) -> str:
+        # A drawing also depends on its image's size, and on the categories of the other files.
+        more = f" {stamp_of[item.image]} {categories}" if layout.drawings else ""
+        return f"{stamp_of[item.target]} {_version()}{more}"
+
+    def learn(name: str) -> MaskFacts:
+        codes = reader.codes(items[name])
+        if layout.drawings:
+            return survey_drawing(*codes)
+        return survey_mask(reader.root / name, *codes)
+
+    stamps = {name: stamp(item) for name, item in items.items()}
+    facts = remembered(reader.root, "masks", stamps, learn)
+    return {items[name]: MaskFacts(*values) for name, values in facts.items()}
 
 
 def _survey_image(path: Path) -> ImageFacts:
@@ -89,7 +108,8 @@ def _survey_image(path: Path) -> ImageFacts:
 @cache
 def _version() -> str:
     """Of the code that reads the files, since what other code learned may not hold."""
-    files = [__file__, decoding.__file__, images.__file__, masks.__file__]
+    modules = (decoding, images, masks, rasterising, reading, coco, exports)
+    files = [__file__, *(str(module.__file__) for module in modules)]
     return digest(Path(file).read_bytes() for file in files)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from morphoscale.datasets.folder.categories import drawn_encoding
 from morphoscale.datasets.folder.describing import check_fit
 from morphoscale.datasets.folder.encoding import MaskEncoding, infer_encoding
 from morphoscale.datasets.folder.samples import FileSamples
@@ -51,7 +52,7 @@ class UnseenImages(Source):
 
     def tests(self) -> dict[str, Samples]:
         tests: dict[str, Samples] = {
-            name: FileSamples(self.folder.root, items, self.trained_on, self._encoding)
+            name: FileSamples(self.folder.survey.reader, items, self.trained_on, self._encoding)
             for name, items in self.folder.test_sets(self._items).items()
         }
         return self.folder.at_test_scales(tests)
@@ -102,9 +103,11 @@ class UnseenImages(Source):
     def _encoding_as_trained(self) -> MaskEncoding:
         """Masks that mark as many classes with other values keep their order."""
         folder, masks = self.folder, self.folder.survey.masks_of(self._items)
+        stored = (self.trained_on.reading or {}).get("encoding")
+        if folder.layout.drawings:
+            return self._drawn_as_trained(has_names=bool(stored and stored.get("categories")))
         if self.trained_on.task == "instances":
             return infer_encoding(masks, masks, folder.ignore_255, False, "instances")
-        stored = (self.trained_on.reading or {}).get("encoding")
         if stored and not folder.merge_instances:
             encoding = MaskEncoding(**stored)
             if folder.ignore_255 is not None:
@@ -119,3 +122,12 @@ class UnseenImages(Source):
             encoding.values = values
         encoding.check(masks)
         return encoding
+
+    def _drawn_as_trained(self, has_names: bool) -> MaskEncoding:
+        """For a model of one foreground class, every annotation is that class."""
+        folder, classes = self.folder, self.trained_on.classes
+        if self.trained_on.task == "instances":
+            return drawn_encoding(folder.layout, self._items, None)
+        if len(classes) == 2 and (folder.merge_instances or not has_names):
+            return MaskEncoding([0, 1], merge_instances=True)
+        return drawn_encoding(folder.layout, self._items, classes)
