@@ -9,6 +9,8 @@ model:
   _target_: morphoscale.models.pretrained_pyramid
   backbone: resnet18.a1_in1k # a name of timm
   weights: {smoke: none, laptop: null, paper: null} # null downloads them; or a file, or none
+  # Larger tensors are not trained: on a CPU, their gradients cost half of a step.
+  largest_trained: {smoke: 1000000, laptop: 1000000, paper: null}
   lifting: ${lifting}
   reduction: ${scale_reduction}
   strides: [4, 32] # the finest and coarsest feature maps that a segmenter reads

@@ -36,6 +36,13 @@ def crop(x: Tensor, size: Sequence[int]) -> Tensor:
     return x
 
 
+def take(x: Tensor, dim: int, index: Tensor) -> Tensor:
+    """`x.index_select(dim, index)`, which on the last axis is ten times as slow as `gather`."""
+    if dim < x.ndim - 1 or torch.compiler.is_exporting():
+        return x.index_select(dim, index)
+    return x.gather(dim, index.expand(*x.shape[:-1], -1))
+
+
 def resample(x: Tensor, step: Fraction, size: Sequence[int] | None = None) -> Tensor:
     """`x(step·p)` by linear interpolation with replicated borders, over all of x or up to `size`.
 
@@ -52,5 +59,5 @@ def resample(x: Tensor, step: Fraction, size: Sequence[int] | None = None) -> Te
         position = torch.arange(count, device=x.device) * down
         before, after = ((position // up + shift).clamp(max=length - 1) for shift in (0, 1))
         weight = ((position % up).to(x.dtype) / up).view(-1, *[1] * (x.ndim - 1 - dim))
-        x = torch.lerp(x.index_select(dim, before), x.index_select(dim, after), weight)
+        x = torch.lerp(take(x, dim, before), take(x, dim, after), weight)
     return x

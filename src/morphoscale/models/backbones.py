@@ -23,6 +23,7 @@ class Backbone(nn.Module):
         in_channels: C.
         weights: A file, "none" for random ones, or None to download them once.
         load_weights: False leaves them random, for a checkpoint to fill in.
+        largest_trained: Pretrained tensors of more weights than this stay as they are.
         arguments: For `timm.create_model`.
     """
 
@@ -35,6 +36,7 @@ class Backbone(nn.Module):
         in_channels: int,
         weights: str | None = None,
         load_weights: bool = True,
+        largest_trained: int | None = None,
         **arguments: Any,
     ) -> None:
         super().__init__()
@@ -49,6 +51,8 @@ class Backbone(nn.Module):
             values = torch.tensor(getattr(usual, key))
             values = values if in_channels == len(values) else values.mean().repeat(in_channels)
             self.register_buffer(key, values[:, None, None])
+        for weight in self.pretrained_parameters():
+            weight.requires_grad_(largest_trained is None or weight.numel() <= largest_trained)
         self.train()
 
     def forward(self, image: Tensor) -> Any:

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from morphoscale.functional.levels import crop
+from morphoscale.functional.levels import crop, take
 
 _LINEAR = {1: "linear", 2: "bilinear", 3: "trilinear"}
 
@@ -50,7 +50,7 @@ def _padded(x: Tensor, multiple: int, least: int) -> Tensor:
         count = torch.sym_max((length + multiple - 1) // multiple, -(-least // multiple))
         if torch.compiler.is_exporting() or count * multiple != length:
             index = torch.arange(count * multiple, device=x.device).clamp(max=length - 1)
-            x = x.index_select(dim, index)
+            x = take(x, dim, index)
     return x
 
 

@@ -12,6 +12,7 @@ from morphoscale.models.pyramid import Pyramid
 from morphoscale.nn import Lifting, Reduction, WeightedReduction
 
 _AMPLE_RADIUS = 32
+_LEAK = 0.1  # with no normalisation, plain ReLUs die
 
 
 class FeatureDecoder(nn.Module):
@@ -44,7 +45,7 @@ class FeatureDecoder(nn.Module):
         for features, lateral, merge in zip(self.backbone(image)[::-1], self.lateral, self.merge):
             own = lateral(features.permute(0, 3, 1, 2) if is_channels_last else features)
             x = own if x is None else own + F.interpolate(x, own.shape[2:], mode="bilinear")
-            x = merge(x.relu()).relu()
+            x = F.leaky_relu(merge(F.leaky_relu(x, _LEAK)), _LEAK)
         return F.pixel_shuffle(self.head(x), self.subpixels)
 
 
@@ -54,6 +55,7 @@ def pretrained_pyramid(
     per_pixel: bool,
     backbone: str = "resnet18.a1_in1k",
     weights: str | None = None,
+    largest_trained: int | None = None,
     lifting: Lifting | None = None,
     reduction: Reduction | None = None,
     strides: tuple[int, int] = (4, 32),
@@ -71,7 +73,8 @@ def pretrained_pyramid(
         in_channels: C.
         num_classes: The number of outputs.
         per_pixel: Whether they are for each pixel, or for each image.
-        backbone, weights, load_weights: The name and weights of a `Backbone`.
+        backbone: The name of a `Backbone`.
+        weights, load_weights, largest_trained: As in `Backbone`.
         lifting, smallest, largest, overlap: As in `Pyramid`.
         reduction: `WeightedReduction()` by default.
         strides: The finest and the coarsest feature maps that the decoder reads.
@@ -83,7 +86,7 @@ def pretrained_pyramid(
     check_counts(width=width)
     reduction = reduction or WeightedReduction()
     outputs = num_classes + getattr(reduction, "own_channels", 0)
-    common = (backbone, in_channels, weights, load_weights)
+    common = (backbone, in_channels, weights, load_weights, largest_trained)
     network: nn.Module
     if per_pixel:
         stages = _stages(backbone, *strides)

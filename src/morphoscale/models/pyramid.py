@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import reduce
 from typing import Any
 
 import torch
@@ -106,7 +105,10 @@ class Pyramid(nn.Module):
 
     def _used(self, size: Sequence[int]) -> tuple[Any, Any]:
         """A range of the lifting's levels, by arithmetic alone, so that it can be exported."""
-        side, spacings = reduce(torch.sym_max, size), self.lifting.spacings
+        side: Any = size[0]
+        for length in size[1:]:
+            side = torch.sym_max(side, length)
+        spacings = self.lifting.spacings
 
         def exceeds(limit: float) -> Any:
             return torch.sym_min(side // (math.floor(limit) + 1), 1)

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import cast
 
 import torch
 from torch import Tensor
 
-from morphoscale.functional.levels import resample
+from morphoscale.functional.levels import resample, take
 from morphoscale.nn.liftings import Levels, Lifting
 
 
@@ -39,10 +40,10 @@ class BinomialLifting(Lifting):
             length = image.shape[dim]
             count = kept = (length + 1) // 2
             if torch.compiler.is_exporting():  # where no axis may have the length 1
-                count = torch.sym_max(count, 2)
+                count = cast(int, torch.sym_max(count, 2))
             even = 2 * torch.arange(count, device=image.device).clamp(max=kept - 1)
             before, centre, after = (
-                image.index_select(dim, (even + shift).clamp(0, length - 1)) for shift in (-1, 0, 1)
+                take(image, dim, (even + shift).clamp(0, length - 1)) for shift in (-1, 0, 1)
             )
             image = (before + after) / 4 + centre / 2
         return image

@@ -9,6 +9,7 @@ from morphoscale.datasets import Description, Folder, Source
 from morphoscale.datasets.folder.unseen import trained_contents
 from morphoscale.errors import InputError
 from morphoscale.models import Predictor
+from morphoscale.nn import Reduction
 from morphoscale.runs.build import build_predictor, build_source
 from morphoscale.runs.checkpoints import KEY, find_checkpoint, read_finished
 
@@ -46,7 +47,8 @@ def first_predictor(
     rows = _rows(trained_on, description)
     if not by_class and any(row != earlier for row, earlier in rows.items()):
         raise InputError("init: the classes have another order, and the model takes no num_classes")
-    if by_class and getattr(getattr(predictor.network, "reduction", None), "own_channels", 0):
+    reduction = getattr(predictor.network, "reduction", None)
+    if isinstance(reduction, Reduction) and reduction.own_channels:
         rows[-1] = -1  # the output that weights the levels
     for name in sorted(old.keys() | new.keys()):
         skipped = int(name in by_class)

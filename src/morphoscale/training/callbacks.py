@@ -64,9 +64,9 @@ class Calibration(Callback):
 
     def on_train_end(self, trainer: Trainer, learner: Any) -> None:
         validation, task = learner.data.source.validation(), learner.task
-        samples = CheckedSamples(validation, task) if validation else []
+        samples: Any = CheckedSamples(validation, task) if validation else []
+        each = (samples[index] for index in range(len(samples)))
         with torch.no_grad(), trainer.precision_plugin.forward_context():
-            each = (samples[index] for index in range(len(samples)))
             self.thresholds = task.calibrate(learner.predictor.eval(), each)
 
 

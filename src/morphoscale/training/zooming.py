@@ -38,9 +38,10 @@ class ZoomedStream(Stream):
         zoom = min(zoom, _LARGEST_ZOOM)
         box = _box(centre, side / zoom, image.shape[1:])
         step = max(int(1 / (zoom * _OVERSAMPLING)), 1)
-        read = tuple(slice(part.start, part.stop, step) for part in box)
+        rows, columns = (slice(part.start, part.stop, step) for part in box)
         size = [min(max(round((part.stop - part.start) * zoom), 1), side) for part in box]
-        part = self._lit(index, (image[:, *read], target[..., *read]), white, image, rng)
+        read = image[:, rows, columns], target[..., rows, columns]
+        part = self._lit(index, read, white, image, rng)
         part = self._finished(transforms.resize(part, *size), zoom)
         top, left = (-int(rng.integers(side - length + 1)) for length in size)
         return transforms.window(part, top, left, side, side)

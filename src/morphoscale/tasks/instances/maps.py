@@ -39,8 +39,8 @@ def object_maps(labels: np.ndarray) -> np.ndarray:
         gap = ndimage.distance_transform_edt(labels[box] != number)
         is_nearest = (gap <= radius + 1) & (gap < gaps[box])
         gaps[box][is_nearest] = gap[is_nearest]
-        maps[NEAR, *box][is_nearest] = 255
-        maps[SIZE, *box][is_nearest] = min(round(np.log2(radius) * _STEPS_PER_OCTAVE), 255)
+        maps[NEAR][box][is_nearest] = 255
+        maps[SIZE][box][is_nearest] = min(round(np.log2(radius) * _STEPS_PER_OCTAVE), 255)
     return maps
 
 

@@ -22,7 +22,7 @@ class Matches(NamedTuple):
 
     @property
     def found(self) -> int:
-        return np.count_nonzero(self.true_ious) + len(self.unmatched_diameters)
+        return int(np.count_nonzero(self.true_ious)) + len(self.unmatched_diameters)
 
     def precisions(self) -> np.ndarray:
         """`TP / (TP + FP + FN)` at each of `LEVELS`; 1 if there is no object and none is found."""

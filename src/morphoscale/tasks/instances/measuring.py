@@ -64,7 +64,7 @@ def plot_sizes(path: Path, rows: Iterable[dict[str, str]]) -> None:
         with suppress(ValueError):  # a row that the user has typed in
             if 0 < (diameter := float(row["equivalent_diameter"])) < np.inf:
                 by_unit[row["unit"]].append(diameter)
-    groups = by_unit or {"px": []}
+    groups: dict[str, list[float]] = by_unit or {"px": []}
     figure = Figure((6, 3.2 * len(groups)), layout="constrained")
     for axes, (unit, sizes) in zip(
         figure.subplots(len(groups), squeeze=False).flat, groups.items()

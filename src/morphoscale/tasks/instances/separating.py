@@ -47,8 +47,8 @@ def find_hills(maps: np.ndarray, inside: float) -> Hills:
     labels, heights = np.zeros(size, np.int32), np.zeros(size, np.uint8)
     peaks, passes, count = [np.zeros(1, np.uint8)], [], 0
     for block in regions(size, _BLOCK):
-        is_inside = maps[INSIDE, *block] > 255 * inside
-        depth, centrality = (maps[kind, *block].astype(np.float32) for kind in (DEPTH, CENTRALITY))
+        is_inside = maps[INSIDE][block] > 255 * inside
+        depth, centrality = (maps[kind][block].astype(np.float32) for kind in (DEPTH, CENTRALITY))
         heights[block] = np.sqrt(depth * centrality).clip(1) * is_inside
         own = _watershed(heights[block], is_inside)
         tops = np.zeros(own.max() + 1, np.uint8)
