@@ -2,6 +2,7 @@
 # A pretrained network on each level of a pyramid. The levels compete for each pixel.
 defaults:
   - /lifting: binomial
+  - /pooling: none
   - /scale_reduction: weighted
   - _self_
 
@@ -12,6 +13,7 @@ model:
   # Larger tensors are not trained: on a CPU, their gradients cost half of a step.
   largest_trained: {smoke: 1000000, laptop: 1000000, paper: null}
   lifting: ${lifting}
+  pooling: ${pooling} # a MorphPool in place of the backbone's max pooling
   reduction: ${scale_reduction}
   strides: [4, 32] # the finest and coarsest feature maps that a segmenter reads
   width: 64 # of its decoder
@@ -22,3 +24,4 @@ model:
 lifting:
   levels: [0.25, 0.5, 1, 2, 4, 8, 16, 32, 64]
   training_levels: [1, 2]
+  subsample: true

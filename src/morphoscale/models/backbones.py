@@ -9,6 +9,8 @@ from torch import Tensor, nn
 
 from morphoscale.errors import InputError, MissingDataError
 from morphoscale.models.foreign import fixed_size_of
+from morphoscale.models.network import PoolingFor
+from morphoscale.nn import MorphPool2d
 
 NO_WEIGHTS = "none"
 
@@ -24,6 +26,7 @@ class Backbone(nn.Module):
         weights: A file, "none" for random ones, or None to download them once.
         load_weights: False leaves them random, for a checkpoint to fill in.
         largest_trained: Pretrained tensors of more weights than this stay as they are.
+        pooling: Builds a `MorphPool2d` to replace each 3×3 max pooling of stride 2.
         arguments: For `timm.create_model`.
     """
 
@@ -37,6 +40,7 @@ class Backbone(nn.Module):
         weights: str | None = None,
         load_weights: bool = True,
         largest_trained: int | None = None,
+        pooling: PoolingFor | None = None,
         **arguments: Any,
     ) -> None:
         super().__init__()
@@ -46,6 +50,8 @@ class Backbone(nn.Module):
         file = (Path(weights).expanduser() if weights else _fetched(name)) if is_loaded else None
         self.net = _create(name, file, in_chans=in_channels, **arguments)
         self.net.to(memory_format=torch.channels_last)
+        if pooling:
+            _replace_max_pooling(self.net, pooling)
         self.image_size = fixed_size_of(self.net)
         for key in ("mean", "std"):
             values = torch.tensor(getattr(usual, key))
@@ -62,9 +68,10 @@ class Backbone(nn.Module):
         return self.net(x)
 
     def pretrained_parameters(self) -> list[nn.Parameter]:
-        """All but a classifier's new head."""
+        """All but those of a classifier's new head, and of a MorphPool."""
         head = self.net.get_classifier() if hasattr(self.net, "get_classifier") else None
-        new = set(head.parameters()) if isinstance(head, nn.Module) else set()
+        added = [part for part in self.modules() if part is head or isinstance(part, MorphPool2d)]
+        new = {weight for part in added for weight in part.parameters()}
         return [weight for weight in self.parameters() if self.is_pretrained and weight not in new]
 
     def train(self, mode: bool = True) -> Self:
@@ -74,6 +81,24 @@ class Backbone(nn.Module):
                 if isinstance(module, nn.BatchNorm2d):
                     module.eval()
         return self
+
+
+def _replace_max_pooling(network: nn.Module, pooling: PoolingFor) -> None:
+    channels, is_replaced = 0, False
+    for name, module in list(network.named_modules()):
+        if isinstance(module, nn.Conv2d):
+            channels = module.out_channels
+        elif isinstance(module, nn.MaxPool2d) and _is_like_morph_pool(module):
+            if not isinstance(pool := pooling(channels), MorphPool2d):
+                raise ValueError("a backbone's pooling must be a MorphPool, such as morph_general")
+            pool.return_provenance, is_replaced = False, True
+            network.set_submodule(name, pool)
+    if not is_replaced:
+        raise ValueError("this backbone has no 3×3 max pooling to replace; choose pooling=none")
+
+
+def _is_like_morph_pool(pool: nn.MaxPool2d) -> bool:
+    return (pool.kernel_size, pool.stride, pool.padding, pool.ceil_mode) == (3, 2, 1, False)
 
 
 def _described(name: str) -> Any:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from morphoscale.functional.checks import check_counts
 from morphoscale.models.backbones import Backbone
+from morphoscale.models.network import PoolingFor
 from morphoscale.models.pyramid import Pyramid
 from morphoscale.nn import Lifting, Reduction, WeightedReduction
 
@@ -57,6 +58,7 @@ def pretrained_pyramid(
     weights: str | None = None,
     largest_trained: int | None = None,
     lifting: Lifting | None = None,
+    pooling: PoolingFor | None = None,
     reduction: Reduction | None = None,
     strides: tuple[int, int] = (4, 32),
     width: int = 64,
@@ -74,7 +76,7 @@ def pretrained_pyramid(
         num_classes: The number of outputs.
         per_pixel: Whether they are for each pixel, or for each image.
         backbone: The name of a `Backbone`.
-        weights, load_weights, largest_trained: As in `Backbone`.
+        weights, load_weights, largest_trained, pooling: As in `Backbone`.
         lifting, smallest, largest, overlap: As in `Pyramid`.
         reduction: `WeightedReduction()` by default.
         strides: The finest and the coarsest feature maps that the decoder reads.
@@ -86,7 +88,7 @@ def pretrained_pyramid(
     check_counts(width=width)
     reduction = reduction or WeightedReduction()
     outputs = num_classes + getattr(reduction, "own_channels", 0)
-    common = (backbone, in_channels, weights, load_weights, largest_trained)
+    common = (backbone, in_channels, weights, load_weights, largest_trained, pooling)
     network: nn.Module
     if per_pixel:
         stages = _stages(backbone, *strides)

@@ -21,10 +21,15 @@ class BinomialLifting(Lifting):
     Its σ is about 0.4·d. `GaussianLifting` has 0.25·d, which lets fine textures alias.
 
     Args:
-        levels, training_levels: As in `Lifting`. The levels are always subsampled.
+        levels, training_levels: As in `Lifting`.
+        subsample: Must be true.
     """
 
-    def __init__(self, levels: Levels = 5, training_levels: Levels | None = None) -> None:
+    def __init__(
+        self, levels: Levels = 5, subsample: bool = True, training_levels: Levels | None = None
+    ) -> None:
+        if not subsample:
+            raise ValueError("a binomial pyramid is always subsampled")
         super().__init__(levels, True, training_levels)
 
     def pyramid(self, image: Tensor, spacings: Sequence[float]) -> list[Tensor]:
