@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fixtures import ROOT, run_folders, write_cells
+from fixtures import ROOT, run_folders, save, write_cells
 from PIL import Image
+from skimage import measure
 
 from morphoscale.runs.grid import compose_grid
 
@@ -48,10 +49,16 @@ def check_settings(name, overrides):
     assert compose_grid(overrides, name)
 
 
+def save_numbered(path, mask):
+    numbers = measure.label(mask)
+    save(path, (numbers * (numbers <= 3 + int(path.stem) % 2)).astype(np.uint16))
+
+
 def run_examples(text, cli):
     """In order, and at the smallest budget and on the fewest levels."""
     for name in ("cells", "other_cells", "my_images"):
         write_cells(Path(name), 10)
+    write_cells(Path("nuclei"), 10, save_mask=save_numbered)
     shutil.copytree("cells/images", "new_images")
     for line in "".join(blocks(text, "sh")).splitlines():
         if "$RUN" in line:

@@ -9,7 +9,7 @@ data:
   holdout: false # true tests on validation data, to choose settings
   split_seed: 0
   intensity: relative # each image in a range of its own; absolute keeps calibrated values
-  masks: null # the name of their folder, or false for classes; null tells from the names
+  masks: null # the name of their folder, coco for COCO JSON, or false for classes; null tells from the names
   task: null # what the masks hold: classes, or numbered instances; null tells from the masks
   ignore_255: null # null tells from the masks
   merge_instances: false

@@ -6,11 +6,15 @@ import pytest
 import tifffile
 import timm
 import torch
-from fixtures import run_folders
+from fixtures import run_folders, save
 from PIL import Image
 from skimage import draw, measure
 
 from morphoscale.deploy import load_run
+from morphoscale.deploy.evaluation import Evaluation
+from morphoscale.models.backbones import Backbone
+from morphoscale.nn import MorphPool2d
+from morphoscale.runs.checkpoints import load_trained
 from morphoscale.runs.grid import compose_grid
 
 TINY = ["budget=smoke", "model.backbone=test_resnet"]
@@ -110,6 +114,38 @@ def test_class_folders_are_tested_at_each_scale(cli, tmp_path):
     cli("train", "data=folder", f"data.root={root}", *TINY, "data.test_scales=[0.5,2]")
     metrics = json.loads((run_folders()[0] / "result.json").read_text())["metrics"]
     assert list(metrics) == ["accuracy/0.5", "accuracy/2"]
+    run = load_trained(run_folders()[0])
+    assert Evaluation(run, run.config)._at_training_scale()[0][0].shape == (1, 120, 120)
+
+
+def test_morphpool_starts_as_the_backbones_own_pooling_and_learns_at_the_full_rate():
+    plain = Backbone("test_resnet", 3, load_weights=False).eval()
+    pooled = Backbone("test_resnet", 3, load_weights=False, pooling=MorphPool2d).eval()
+    [added] = pooled.load_state_dict(plain.state_dict(), strict=False).missing_keys
+    image = torch.rand(2, 3, 45, 64)
+    torch.testing.assert_close(pooled(image), plain(image))
+    assert pooled.get_parameter(added) not in set(pooled.pretrained_parameters())
+
+
+def write_objects(root, count):
+    for split, first in (("train", 0), ("test", count)):
+        for index in range(first, first + count):
+            for part, pixels in zip(("images", "masks"), scene(index, 4, 3 + index % 3, 40)):
+                save(root / split / part / f"{'ab'[index % 2]}_{index}.png", pixels)
+    return root
+
+
+@pytest.mark.parametrize(("page", "sets"), [("photos", ["pets"]), ("objects", ["dsb2018", "emps"])])
+def test_a_page_of_comparisons(cli, tmp_path, page, sets):
+    for name in sets:
+        write_objects(tmp_path / "public" / name, 8)
+    for mask in tmp_path.glob("public/pets/*/masks/*"):
+        save(mask, (np.asarray(Image.open(mask)) > 0).astype(np.uint8))
+    small = [*TINY, "paths.data=public", "recipe.steps=1", "lifting.levels=[1,2]", "seed=0"]
+    cli("reproduce", f"experiment={page}", *small)
+    text = (tmp_path / f"outputs/reports/{page}/index.md").read_text("utf-8")
+    assert "missing" not in text.lower() and "Skipped" not in text
+    assert text.count("one_level_jitter") >= 2 and ".png)" in text
 
 
 def read_table(path):

@@ -170,7 +170,7 @@ def test_a_folder_needs_no_other_setting(cli):
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        ("lifting=dilatoin", "choose from closing, dilation"),
+        ("lifting=dilatoin", "choose from binomial, closing, dilation"),
         ("model=unet lifting=gaussian", "needs model=scale_segmenter or scale_classifier"),
         ("model=unet +lifting=gaussian", "needs model=scale_segmenter"),
         ("-m model=scale_segmenter,cnn lifting=gaussian", "needs model=scale_segmenter"),
@@ -185,7 +185,7 @@ def test_a_folder_needs_no_other_setting(cli):
         ("model=scale_classifier", "choose model from scale_segmenter, unet"),
         ("data=nyuv2_half data.input=ir", "choose from depth, rgb"),
         ("epochs=3", "this command takes budget, checkpoint_seconds, data,"),
-        ("recipe.step=3", "recipe takes batch_size"),
+        ("recipe.step=3", "recipe takes backbone_rate, batch_size"),
         ("+epochs=3", "nothing reads"),
         ("+model.depth=3", "unexpected keyword argument 'depth'"),
         ("+trainer.max_epochs=3", "recipe.steps"),

@@ -181,6 +181,7 @@ def test_no_panel_of_a_dashboard_leaves_runs_out():
     report, [bars], lines, _ = (
         [panel["config"] for panel in part["panels"]]
         for part in section["panelBankConfig"]["sections"]
+        if part["panels"]
     )
     assert "report/table" in str(report) and "report/figure1" in str(report)
     assert "iou/1" in str(bars["metrics"]) and bars["barLimit"] == 15

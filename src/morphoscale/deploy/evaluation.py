@@ -75,4 +75,6 @@ class Evaluation:
 
     def _at_training_scale(self) -> Samples:
         tests = self.source.tests()
+        if isinstance(self.source, UnseenImages):
+            tests = self.source.at_own_size()
         return tests[self.source.reference_test or next(iter(tests))]

@@ -56,9 +56,10 @@ def pretrained_pyramid(
     per_pixel: bool,
     backbone: str = "resnet18.a1_in1k",
     weights: str | None = None,
+    load_weights: bool = True,
     largest_trained: int | None = None,
-    lifting: Lifting | None = None,
     pooling: PoolingFor | None = None,
+    lifting: Lifting | None = None,
     reduction: Reduction | None = None,
     strides: tuple[int, int] = (4, 32),
     width: int = 64,
@@ -67,7 +68,6 @@ def pretrained_pyramid(
     overlap: int = 128,
     finest: float | None = None,
     smallest_radius: float | None = None,
-    load_weights: bool = True,
 ) -> Pyramid:
     """A timm classifier, or its features under a `FeatureDecoder`, shared over a pyramid.
 
@@ -77,10 +77,11 @@ def pretrained_pyramid(
         per_pixel: Whether they are for each pixel, or for each image.
         backbone: The name of a `Backbone`.
         weights, load_weights, largest_trained, pooling: As in `Backbone`.
-        lifting, smallest, largest, overlap: As in `Pyramid`.
+        lifting: As in `Pyramid`.
         reduction: `WeightedReduction()` by default.
         strides: The finest and the coarsest feature maps that the decoder reads.
         width: The decoder's channels.
+        smallest, largest, overlap: As in `Pyramid`.
         finest: As in `Pyramid`. By default, the coarsest octave from 1 on which `smallest_radius`
             is still 32 pixels.
         smallest_radius: Of the objects in the training images, if it is known.

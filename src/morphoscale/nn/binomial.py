@@ -21,8 +21,7 @@ class BinomialLifting(Lifting):
     Its σ is about 0.4·d. `GaussianLifting` has 0.25·d, which lets fine textures alias.
 
     Args:
-        levels, training_levels: As in `Lifting`.
-        subsample: Must be true.
+        levels, subsample, training_levels: As in `Lifting`, but `subsample` must be true.
     """
 
     def __init__(

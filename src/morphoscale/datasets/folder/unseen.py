@@ -51,11 +51,13 @@ class UnseenImages(Source):
         return self.trained_on
 
     def tests(self) -> dict[str, Samples]:
-        tests: dict[str, Samples] = {
+        return self.folder.at_test_scales(self.at_own_size())
+
+    def at_own_size(self) -> dict[str, Samples]:
+        return {
             name: FileSamples(self.folder.survey.reader, items, self.trained_on, self._encoding)
             for name, items in self.folder.test_sets(self._items).items()
         }
-        return self.folder.at_test_scales(tests)
 
     def summary(self) -> str:
         layout, survey, splits = self.folder.layout, self.folder.survey, {"test": self._items}
