@@ -10,6 +10,7 @@ overlays: false
 probabilities: false
 scales: false
 white: null
+stack: null
 tile: 768
 device: auto
 threads: auto
@@ -21,6 +22,7 @@ hydra:
       Apply a trained run to an image, or to all the images in a folder. Run it again to continue.
       A segmenter writes <stem>.png of class indices; a classifier writes predictions.csv.
       A model of objects writes <stem>.tif of their numbers, objects.csv and sizes.png.
+      The labels of a NIfTI file get its name, and those of a stack are a TIFF.
 
       Examples:
         morphoscale-predict run=outputs/runs/NAME input=photo.tif output=predictions
@@ -32,6 +34,7 @@ hydra:
         probabilities=false  also write a float TIFF with a channel for each class, in probabilities/
         scales=false         also write a float TIFF of the local scale, in scales/
         white=null           for absolute intensities: the value that stands for 1, if files do not tell
+        stack=null           depth or time: what the pages of a TIFF are, if it does not name them
         tile=768             larger images are predicted in tiles of this side, with the same result
         device=auto          or cpu, or cuda
         threads=auto         or their number

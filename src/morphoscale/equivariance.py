@@ -22,9 +22,9 @@ def downscale(x: Operand) -> Operand:
 
     Args:
         x: A `ScaleSpace` or (B,C,S,H,W); an image (B,C,H,W); or vectors (B,C), such as logits,
-            which are invariant.
+            which are invariant. Five plain axes are never a volume.
     """
-    if isinstance(x, ScaleSpace) or x.ndim == 5:
+    if isinstance(x, ScaleSpace) or x.ndim in (5, 6):
         return _octave_up(ScaleSpace.of(x)).like(x)
     if x.ndim not in (2, 4):
         raise ValueError(f"expected (B,C), (B,C,H,W) or (B,C,S,H,W), not {tuple(x.shape)}")
@@ -37,6 +37,8 @@ def _octave_up(space: ScaleSpace) -> ScaleSpace:
     if not spacings:
         raise ValueError("downscaling a scale-space takes at least two levels, an octave apart")
     levels = [by_spacing[2 * d] for d in spacings]
+    if space.voxel_size:
+        raise ValueError("a shift of one octave is defined for cubic voxels only")
     if space.subsampled_from is None:
         return ScaleSpace([resample(level, Fraction(2)) for level in levels], spacings)
     return ScaleSpace(levels, spacings, [(n + 1) // 2 for n in space.subsampled_from])
@@ -54,7 +56,7 @@ def equivariance_error(
 
     Args:
         module: A function, or a module, which runs in evaluation mode.
-        x: Its input.
+        x: Its input. For a module with a lifting, five axes are a volume.
         action: Downscales x. The default is `downscale`, or for an image that of the module's
             lifting.
         ignore_top: How many top levels to leave out. Filters that span P levels see zeros above
@@ -68,11 +70,14 @@ def equivariance_error(
     """
     modules = list(module.modules()) if isinstance(module, nn.Module) else []
     liftings = [part.downscale for part in modules if isinstance(part, Lifting)]
-    is_image = not isinstance(x, ScaleSpace) and x.ndim == 4
+    is_image = not isinstance(x, ScaleSpace) and x.ndim in ((4, 5) if liftings else (4,))
     shrink: Callable[[Any], Any] = action or (liftings[0] if liftings and is_image else downscale)
     with _evaluating(modules):
-        actual, expected = module(shrink(x)), downscale(module(x))
-    if isinstance(expected, ScaleSpace) or expected.ndim == 5:
+        actual, output = module(shrink(x)), module(x)
+    if is_image and not isinstance(output, ScaleSpace) and output.ndim == cast(Tensor, x).ndim:
+        return _relative_error([(cast(Tensor, actual), resample(output, Fraction(2)))])
+    expected = downscale(output)
+    if isinstance(expected, ScaleSpace) or expected.ndim >= 5:
         return _error_of_levels(ScaleSpace.of(actual), ScaleSpace.of(expected), ignore_top)
     return _relative_error([(cast(Tensor, actual), expected)])
 
@@ -84,14 +89,14 @@ def layerwise_errors(network: Network, image: Tensor) -> dict[str, float]:
 
     Args:
         network: It runs in evaluation mode.
-        image: (B,C,H,W).
+        image: (B,C,H,W) or (B,C,D,H,W).
     """
     lifting = network.lifting
 
     def error(small: ScaleSpace, large: ScaleSpace) -> float:
         if any(2 * d in large.spacings for d in large.spacings):
             return _error_of_levels(small, downscale(large))
-        return _relative_error([(small.levels[0], downscale(large.levels[0]))])
+        return _relative_error([(small.levels[0], resample(large.levels[0], Fraction(2)))])
 
     with _evaluating(list(network.modules())):
         small, large = lifting(lifting.downscale(image)), lifting(image)

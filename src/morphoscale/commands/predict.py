@@ -19,7 +19,7 @@ def main() -> None:
         wanted = Wanted(*(config[key] for key in ("format", "overlays", "probabilities", "scales")))
         model = load_run(config["run"], config["device"], config["tile"], config["trust"])
         source, output = (Path(config[key]).expanduser() for key in ("input", "output"))
-        outcome = predict_files(model, source, output, wanted, config["white"])
+        outcome = predict_files(model, source, output, wanted, config["white"], config["stack"])
         done = outcome.predicted + outcome.done_before + outcome.corrected
         print(f"Predicted {done} of {done + outcome.failed} images into {output}")
         remarks = {

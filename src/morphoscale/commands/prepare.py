@@ -10,7 +10,7 @@ def main() -> None:
         if not CommandLine.parse(arguments).typed("data"):
             raise InputError(
                 "add data=mnist_large_scale, nyuv2, nyuv2_half, sunrgbd, stanford2d3ds, nuclei, "
-                "dsb2018, emps, pets or pet_breeds"
+                "dsb2018, emps, pets, pet_breeds or hippocampus"
             )
         cell = single(arguments, "prepare")
         from morphoscale.runs.build import build_source

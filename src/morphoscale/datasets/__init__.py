@@ -3,7 +3,7 @@
 from morphoscale.datasets.folder import Folder
 from morphoscale.datasets.mnist_large_scale import MNISTLargeScale
 from morphoscale.datasets.nuclei import Nuclei
-from morphoscale.datasets.public import DSB2018, EMPS, Pets
+from morphoscale.datasets.public import DSB2018, EMPS, Hippocampus, Pets
 from morphoscale.datasets.rgbd import NYUv2, NYUv2Half, Stanford2D3DS, SunRGBD
 from morphoscale.datasets.shapes import Shapes
 from morphoscale.datasets.source import IGNORED, Description, Sample, Samples, Source
@@ -14,6 +14,7 @@ __all__ = [
     "IGNORED",
     "Description",
     "Folder",
+    "Hippocampus",
     "MNISTLargeScale",
     "NYUv2",
     "NYUv2Half",

@@ -1,5 +1,6 @@
 """From an image file to its stored values and what the file says about them."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,12 +12,16 @@ import tifffile
 from PIL import ExifTags, Image
 from tifffile import PHOTOMETRIC
 
+from morphoscale.datasets import nifti
+from morphoscale.datasets.placement import Placement, Resolution, converted
 from morphoscale.errors import InputError
+from morphoscale.layout import is_nifti
 
 MOST_PIXELS = 160_000_000
 LOWEST_MEASUREMENT = -1e30
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_PLANES = ("YX", "YXS", "SYX", "CYX", "YXC", "YXQ")
+_STACK_AXES = {"depth": "Z", "time": "T"}
+_MOST_CHANNELS = 4
 _PILLOW_MODES: dict[int, str] = {
     PHOTOMETRIC.SEPARATED: "CMYK",
     PHOTOMETRIC.YCBCR: "YCbCr",
@@ -26,26 +31,14 @@ _GEOTIFF = (33550, 33922, 34264, 34735, 34736, 34737)
 _UNITS = {2: "inch", 3: "cm"}
 
 
-class Resolution(NamedTuple):
-    """Pixels for each `unit` of length, across and down."""
-
-    x: float
-    y: float
-    unit: str
-
-
-class Placement(NamedTuple):
-    """How large the pixels are and where they lie, which outputs keep."""
-
-    resolution: Resolution | None = None
-    geotiff_tags: tuple[tuple[int, int, int, object], ...] = ()
-
-
 class Decoded(NamedTuple):
     pixels: np.ndarray
-    """(C,H,W) as stored, turned upright; a palette image in its colours, and inks as RGB."""
+    """(C,…) as stored, turned upright; a palette image in its colours, and inks as RGB.
+
+    The placement names the other axes.
+    """
     indices: np.ndarray | None = None
-    """(H,W), for a palette image."""
+    """For a palette image, with no channels."""
     has_alpha: bool = False
     is_colour: bool = False
     """Red, green and blue, as opposed to channels that were each exposed on their own."""
@@ -56,15 +49,34 @@ class Decoded(NamedTuple):
     placement: Placement = Placement()
 
 
-def decode(path: Path) -> Decoded:
-    with _reading(path), path.open("rb") as file:
-        is_tiff = file.read(4) in _TIFF_STARTS
-        decoded, orientation = _decode_tiff(path) if is_tiff else _decode_with_pillow(path)
+def decode(path: Path, stack: str | None = None) -> Decoded:
+    """`stack` is "depth" or "time": what the pages of a TIFF are, if it does not name them."""
+    with _reading(path):
+        if is_nifti(path.name):
+            return _decode_nifti(path)
+        is_tiff = _is_tiff(path)
+        decoded, orientation = _decode_tiff(path, stack) if is_tiff else _decode_with_pillow(path)
     if orientation != 1 and (size := decoded.placement.resolution):
         turned = Resolution(size.y, size.x, size.unit) if orientation > 4 else size
-        decoded = decoded._replace(placement=Placement(turned))
+        decoded = decoded._replace(
+            placement=decoded.placement._replace(resolution=turned, geotiff_tags=())
+        )
     indices = None if decoded.indices is None else _upright(decoded.indices, orientation)
     return decoded._replace(pixels=_upright(decoded.pixels, orientation), indices=indices)
+
+
+def check_stack(stack: str | None, setting: str) -> None:
+    if stack is not None and stack not in _STACK_AXES:
+        raise InputError(f"{setting}={stack} is unknown; choose depth or time")
+
+
+def is_stack(path: Path, stack: str | None = None) -> bool:
+    """Whether it is a TIFF with depth or time, by its header alone."""
+    with _reading(path):
+        if not _is_tiff(path):
+            return False
+        with tifffile.TiffFile(path) as file:
+            return not _main_series(file, path, stack)[1].keys().isdisjoint("TZ")
 
 
 def is_no_data(pixels: np.ndarray, tag: float) -> np.ndarray:
@@ -91,6 +103,16 @@ def _reading(path: Path) -> Iterator[None]:
         ) from error
 
 
+def _is_tiff(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in _TIFF_STARTS
+
+
+def _check_size(path: Path, one_frame: int, values: int) -> None:
+    if one_frame > MOST_PIXELS or values > 4 * MOST_PIXELS:
+        raise _too_large(path)
+
+
 def _too_large(path: Path) -> InputError:
     return InputError(f"{path} has more than {MOST_PIXELS:,} pixels; cut it into parts")
 
@@ -101,6 +123,15 @@ def _stack(path: Path, pages: int) -> InputError:
 
 def _channels_first(pixels: np.ndarray) -> np.ndarray:
     return np.moveaxis(np.atleast_3d(pixels), 2, 0)
+
+
+def _decode_nifti(path: Path) -> Decoded:
+    file = nifti.opened(path)
+    _check_size(path, math.prod(file.shape[:3]), math.prod(file.shape))
+    if file.get_data_dtype().kind == "c" or sum(n > 1 for n in file.shape[3:]) > 1:
+        raise InputError(f"{path} has complex values or five axes; save one real part of it")
+    pixels, placement = nifti.read(file)
+    return Decoded(pixels, no_data=np.nan if np.isnan(pixels.min()) else None, placement=placement)
 
 
 def _decode_with_pillow(path: Path) -> tuple[Decoded, int]:
@@ -128,18 +159,40 @@ def _decode_with_pillow(path: Path) -> tuple[Decoded, int]:
     return decoded._replace(placement=Placement(resolution)), orientation
 
 
-def _decode_tiff(path: Path) -> tuple[Decoded, int]:
+def _main_series(
+    file: tifffile.TiffFile, path: Path, stack: str | None
+) -> tuple[list[tifffile.TiffPageSeries], dict[str, int]]:
+    """Those that hold the image, and the lengths of its axes among T, Z, C, Y and X, as stored."""
+    largest = max(file.series, key=lambda series: series.size)  # the others are thumbnails
+    parts = [series for series in file.series if series.shape == largest.shape]
+    stored = [("Q", len(parts)), *zip(largest.axes, largest.shape)]
+    stored = [(axis, n) for axis, n in stored if n > 1 or axis in "YX"]
+    names = "".join(axis for axis, _ in stored).replace("S", "C").replace("XQ", "XC")
+    if stack and names == "CYX" and stored[0][1] > _MOST_CHANNELS:
+        names = "QYX"  # ImageJ's header calls the pages channels unless it is told otherwise
+    names = "".join(a if a in "TZCYX" else _STACK_AXES.get(stack or "", "Q") for a in names)
+    if len(set(names)) < len(names):
+        raise InputError(
+            f"{path} has several axes that it does not tell apart; save it as an ImageJ hyperstack "
+            "or as OME-TIFF, with one position"
+        )
+    if "Q" in names:
+        raise InputError(
+            f"{path} is a stack of {stored[names.index('Q')][1]} pages that could be depth or "
+            "time; add data.stack=depth to train, or stack=depth or stack=time to predict"
+        )
+    return parts, {name: n for name, (_, n) in zip(names, stored)}
+
+
+def _decode_tiff(path: Path, stack: str | None) -> tuple[Decoded, int]:
     with tifffile.TiffFile(path) as file:
-        series = max(file.series, key=lambda series: series.size)  # the others are thumbnails
-        page = series.keyframe
-        if page.imagewidth * page.imagelength > MOST_PIXELS or series.size > 4 * MOST_PIXELS:
-            raise _too_large(path)
-        sizes = {a: n for a, n in zip(series.axes, series.shape) if n > 1 or a in "YX"}
-        axes, twins = "".join(sizes), sum(other.shape == series.shape for other in file.series)
-        if axes not in _PLANES or twins > 1:
-            raise _stack(path, max(len(file.pages), 2))
-        pixels = series.asarray().reshape(list(sizes.values()))
-        pixels = _channels_first(pixels) if axes.startswith("YX") else pixels
+        parts, sizes = _main_series(file, path, stack)
+        page, sizes = parts[0].keyframe, {"C": 1} | sizes if "C" not in sizes else sizes
+        _check_size(path, math.prod(sizes.get(a, 1) for a in "ZYX"), math.prod(sizes.values()))
+        pixels = np.stack([part.asarray() for part in parts]) if parts[1:] else parts[0].asarray()
+        axes = "".join(axis for axis in "TZYX" if axis in sizes)
+        order = [list(sizes).index(axis) for axis in "C" + axes]
+        pixels = pixels.reshape(list(sizes.values())).transpose(order)
         # In ImageJ's files, a palette or an inversion is only how the values are displayed.
         is_displayed = file.is_imagej and page.photometric != PHOTOMETRIC.RGB
         decoded = Decoded(pixels) if is_displayed else _interpreted(pixels, page)
@@ -150,7 +203,7 @@ def _decode_tiff(path: Path) -> tuple[Decoded, int]:
         return decoded._replace(
             is_lossy=page.compression == tifffile.COMPRESSION.JPEG,
             no_data=None if no_data is None else float(no_data),
-            placement=Placement(_resolution(file, page), tuple(on_earth)),
+            placement=_placement(file, page)._replace(geotiff_tags=tuple(on_earth), axes=axes),
         ), page.tags.valueof("Orientation", 1)
 
 
@@ -177,23 +230,30 @@ def _interpreted(pixels: np.ndarray, page: tifffile.TiffPage) -> Decoded:
 
 def _as_rgb(pixels: np.ndarray, mode: str) -> np.ndarray:
     planes = pixels[: Image.getmodebands(mode)] >> 8 * (pixels.itemsize - 1)
-    content = np.moveaxis(planes, 0, 2).astype(np.uint8).tobytes()
-    image = Image.frombytes(mode, pixels.shape[:0:-1], content)
-    return _channels_first(np.asarray(image.convert("RGB")))
+    content = np.moveaxis(planes, 0, -1).astype(np.uint8).tobytes()
+    image = Image.frombytes(mode, (pixels.shape[-1], math.prod(pixels.shape[1:-1])), content)
+    return _channels_first(np.asarray(image.convert("RGB"))).reshape(3, *pixels.shape[1:])
 
 
-def _resolution(file: tifffile.TiffFile, page: tifffile.TiffPage) -> Resolution | None:
+def _placement(file: tifffile.TiffFile, page: tifffile.TiffPage) -> Placement:
     if file.is_ome:
         image = tifffile.xml2dict(file.ome_metadata or "")["OME"]["Image"]
         facts = (image[0] if isinstance(image, list) else image)["Pixels"]
         if facts.get("PhysicalSizeX") and facts.get("PhysicalSizeY"):
-            sizes = facts["PhysicalSizeX"], facts["PhysicalSizeY"]
-            return Resolution(1 / sizes[0], 1 / sizes[1], facts.get("PhysicalSizeXUnit", "µm"))
-    unit = (file.imagej_metadata or {}).get("unit") or _UNITS.get(page.resolutionunit)
+            unit, z_unit = (facts.get(f"PhysicalSize{axis}Unit", "µm") for axis in "XZ")
+            resolution = Resolution(1 / facts["PhysicalSizeX"], 1 / facts["PhysicalSizeY"], unit)
+            gap = converted(facts.get("PhysicalSizeZ", 0), z_unit, unit) or 1 / resolution.x
+            return Placement(resolution, plane_gap=gap, frame_seconds=facts.get("TimeIncrement"))
+    notes = file.imagej_metadata or {}
+    unit = notes.get("unit") or _UNITS.get(page.resolutionunit) or ("spacing" in notes and "pixel")
     (x, per_x), (y, per_y) = (page.tags.valueof(f"{a}Resolution", (0, 0)) for a in "XY")
-    if unit and x and y and per_x and per_y:
-        return Resolution(x / per_x, y / per_y, str(unit))
-    return None
+    if not (unit and x and y and per_x and per_y):
+        return Placement(frame_seconds=notes.get("finterval"))
+    # ImageJ leaves out a spacing of 1. With no word on depth at all, voxels count as cubes.
+    gap = abs(notes.get("spacing", 1 if "unit" in notes else 0)) or per_x / x
+    gap = converted(gap, str(notes.get("zunit", unit)), str(unit))
+    resolution = Resolution(x / per_x, y / per_y, str(unit))
+    return Placement(resolution, plane_gap=gap, frame_seconds=notes.get("finterval"))
 
 
 def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:

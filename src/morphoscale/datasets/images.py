@@ -1,6 +1,6 @@
 """Images as a viewer shows them, and what is white in them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,10 +9,10 @@ import numpy as np
 from morphoscale.datasets.decoding import (
     LOWEST_MEASUREMENT,
     Decoded,
-    Placement,
     decode,
     is_no_data,
 )
+from morphoscale.datasets.placement import Placement
 from morphoscale.errors import InputError
 
 _WHITES = (1, 255, 4095, 65535)
@@ -22,7 +22,10 @@ _FAR_BEYOND = 8
 
 class Picture(NamedTuple):
     pixels: np.ndarray
-    """(C,H,W) in the file's own type, or as float32 with NaN where there is no data."""
+    """(C,H,W) in the file's own type, or as float32 with NaN where there is no data.
+
+    T and Z may come before H, as the placement says.
+    """
     kind: str
     """The file's type: "uint8", "uint16", or "float" for any other."""
     name: str
@@ -32,7 +35,7 @@ class Picture(NamedTuple):
 
     @property
     def missing(self) -> np.ndarray | None:
-        """(H,W): where there is no data, if anywhere."""
+        """Where there is no data, if anywhere."""
         has_gaps = self.pixels.dtype.kind == "f" and np.isnan(self.pixels.min())
         return np.isnan(self.pixels).any(0) if has_gaps else None
 
@@ -41,8 +44,15 @@ class Picture(NamedTuple):
         return float(np.nan_to_num(np.fmax.reduce(self.pixels, axis=None)))
 
 
-def read_image(path: Path) -> Picture:
-    return as_picture(decode(path), str(path))
+def read_image(path: Path, stack: str | None = None, further: Sequence[Path] = ()) -> Picture:
+    """`stack` is as in `decode`, and the `further` files hold more channels."""
+    first, *others = (as_picture(decode(file, stack), str(file)) for file in (path, *further))
+    for other in others:
+        if other.pixels.shape[1:] != first.pixels.shape[1:]:
+            raise InputError(f"{other.name} is a channel of {path}, but has another size")
+    if not others:
+        return first
+    return first._replace(pixels=np.concatenate([part.pixels for part in (first, *others)]))
 
 
 def as_picture(decoded: Decoded, name: str) -> Picture:
@@ -55,7 +65,7 @@ def as_picture(decoded: Decoded, name: str) -> Picture:
     kind = pixels.dtype.name if pixels.dtype.name in ("uint8", "uint16") else "float"
     if decoded.has_alpha:
         pixels = _flattened(pixels[:-1], pixels[-1])
-    if len(pixels) == 3 and _is_grey(pixels, decoded.is_lossy):
+    if len(pixels) == 3 and decoded.placement.nifti is None and _is_grey(pixels, decoded.is_lossy):
         pixels = pixels[1:2]
     pixels = _with_gaps(pixels, decoded.no_data, name)
     return Picture(pixels, kind, name, decoded.is_colour, decoded.placement)
@@ -134,7 +144,7 @@ def calibrated(
     expected = white or known.get(kind)
     if expected and picture.brightest <= _FAR_BEYOND * expected:
         return pixels, expected
-    without_spikes = np.minimum(pixels, np.roll(pixels, (2, 3), (1, 2)))
+    without_spikes = np.minimum(pixels, np.roll(pixels, (2, 3), (-2, -1)))
     white = white or _white_of(picture._replace(pixels=without_spikes), known)
     return np.where(pixels > _FAR_BEYOND * white, without_spikes, pixels), white
 

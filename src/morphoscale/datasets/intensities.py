@@ -9,7 +9,8 @@ import torch
 
 from morphoscale.datasets.images import Picture, calibrated, match_channels
 from morphoscale.datasets.source import Description
-from morphoscale.datasets.transforms import shrink_to
+from morphoscale.datasets.transforms import interpolated, shrink_to
+from morphoscale.datasets.voxels import size_on_grid
 from morphoscale.models.exposure import LEAST_SPAN, Exposure, grain
 
 
@@ -24,11 +25,15 @@ def as_tensor(pixels: np.ndarray) -> torch.Tensor:
 def model_input(
     picture: Picture, description: Description, white: float | None = None
 ) -> tuple[np.ndarray, float]:
-    """The pixels with the model's channels and no larger than it takes, and their white."""
+    """The pixels with the model's channels and grid, no larger than it takes, and their white."""
     exposure, longest_side = description.exposure, description.longest_side
     pixels, white = (
         (picture.pixels, 1.0) if exposure else calibrated(picture, description.white, white)
     )
+    if description.voxel_size:
+        own = picture.placement.voxel_size()
+        size = size_on_grid(pixels.shape[1:], own, description.voxel_size, picture.name)
+        pixels = interpolated(pixels, size)
     if longest_side and max(pixels.shape[1:]) > longest_side:
         # Shrinking would smear hot pixels and gaps, so they are mended first.
         image = exposure(as_tensor(pixels))[0].numpy() if exposure else pixels / np.float32(white)
@@ -54,10 +59,11 @@ def with_usual_range(
 
 
 def _some_pixels(pixels: np.ndarray, white: float, count: int) -> np.ndarray:
-    rows, columns = (
-        np.random.default_rng(axis).integers(pixels.shape[axis], size=count) for axis in (1, 2)
+    places = (
+        np.random.default_rng(axis).integers(pixels.shape[axis], size=count)
+        for axis in range(1, pixels.ndim)
     )
-    return pixels[:, rows, columns].astype(np.float32) / white
+    return pixels[:, *places].astype(np.float32) / white
 
 
 def usual_exposure(
@@ -72,8 +78,9 @@ def usual_exposure(
     for picture, mask in samples:
         image, step = as_tensor(picture.pixels), max(picture.pixels.shape[1:]) // 256 + 1
         low, span = (part[0].numpy() for part in Exposure(0.5, is_joint, 0).measure(image))
-        exposed = (picture.pixels[:, ::step, ::step] - low) / span
-        ground = exposed if mask is None else exposed[:, mask[::step, ::step] == 0]
+        some = [slice(None, None, step)] * (picture.pixels.ndim - 1)
+        exposed = (picture.pixels[:, *some] - low) / span
+        ground = exposed if mask is None else exposed[:, mask[*some] == 0]
         if (measured := ground[~np.isnan(ground)]).size:
             grounds.append(np.median(measured))
         grains.append((grain(image).flatten().numpy() / span.ravel()).max())

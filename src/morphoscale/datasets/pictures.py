@@ -57,15 +57,18 @@ def outlined(image: np.ndarray, objects: np.ndarray) -> np.ndarray:
     return rgb
 
 
-def save_sheet(path: Path, pictures: Sequence[tuple[str, np.ndarray]], columns: int) -> None:
-    """Captioned RGB pictures on a grid."""
-    side, caption = 224, 18
-    cell = (side + 6, side + 6 + caption)
+def save_sheet(path: Path, pictures: Sequence[tuple[str, np.ndarray]], spatial_dims: int) -> None:
+    """Captioned RGB pictures on a grid. A volume's three sections get twice the width."""
+    columns, room = (6, (224, 224)) if spatial_dims == 2 else (3, (454, 180))
+    caption = 18
+    cell = (room[0] + 6, room[1] + 6 + caption)
     sheet = Image.new("RGB", (columns * cell[0], -(-len(pictures) // columns) * cell[1]), "white")
     for index, (title, rgb) in enumerate(pictures):
         left, top = index % columns * cell[0] + 3, index // columns * cell[1] + 3
-        size = [max(n * side // max(rgb.shape[:2]), 1) for n in rgb.shape[:2]]
-        sheet.paste(Image.fromarray(rgb).resize((size[1], size[0])), (left, top + caption))
+        picture = Image.fromarray(rgb)
+        zoom = min(room[0] / picture.width, room[1] / picture.height)
+        width, height = (max(round(n * zoom), 1) for n in picture.size)
+        sheet.paste(picture.resize((width, height)), (left, top + caption))
         ImageDraw.Draw(sheet).text((left, top), title[:36], fill="black", font_size=12)
     with atomic(path) as partial:
         sheet.save(partial)

@@ -18,7 +18,8 @@ Sample = tuple[np.ndarray, np.ndarray]
 """An image (C,H,W) on which 1 is white, and its class (), mask (H,W) or depth in metres (H,W).
 
 Objects are numbered from 1, with −1 to ignore. With relative intensities, the image may have any
-range. NaN marks where it has no data.
+range. NaN marks where it has no data. A volume is (C,D,H,W), and to be scored, its mask may have a
+grid of its own.
 """
 
 
@@ -74,6 +75,12 @@ class Description:
     """The median of the longer sides of the training images, for classification."""
     thresholds: dict[str, float] | None = None
     """What the task set on the validation images, after training."""
+    spatial_dims: int = 2
+    """3 for volumes."""
+    voxel_size: list[float] | None = None
+    """Of the grid that volumes are resampled to; in millimetres, if the files have a unit."""
+    usual_size: list[int] | None = None
+    """The median sides of the training volumes, on that grid."""
 
     @property
     def channels(self) -> int:

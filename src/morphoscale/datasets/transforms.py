@@ -1,4 +1,6 @@
-"""Cropping, padding and rescaling samples."""
+"""Cropping, padding and rescaling samples, with any number of spatial axes."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -7,16 +9,16 @@ import torch.nn.functional as F
 from morphoscale.datasets.source import IGNORED, Sample
 
 
-def window(sample: Sample, top: int, left: int, height: int, width: int) -> Sample:
+def window(sample: Sample, corner: Sequence[int], size: Sequence[int]) -> Sample:
     """A part of a sample. Outside it, the image repeats its border and the target is ignored."""
     image, target = sample
-    rows, columns = slice(max(top, 0), top + height), slice(max(left, 0), left + width)
+    box = [slice(max(start, 0), start + length) for start, length in zip(corner, size)]
     margins = [
         (max(-start, 0), max(start + wanted - length, 0))
-        for start, wanted, length in zip((top, left), (height, width), image.shape[1:])
+        for start, wanted, length in zip(corner, size, image.shape[1:])
     ]
-    image, target = image[:, rows, columns], target[..., rows, columns] if target.ndim else target
-    if image.shape[1:] != (height, width):
+    image, target = image[:, *box], target[..., *box] if target.ndim else target
+    if image.shape[1:] != tuple(size):
         image = np.pad(image, [(0, 0), *margins], mode="edge")
         if target.ndim:
             target = _pad_as_unknown(target, margins)
@@ -25,43 +27,75 @@ def window(sample: Sample, top: int, left: int, height: int, width: int) -> Samp
 
 def _pad_as_unknown(target: np.ndarray, margins: list[tuple[int, int]]) -> np.ndarray:
     if target.dtype.kind == "f":
-        return np.pad(target, [(0, 0)] * (target.ndim - 2) + margins)
+        return np.pad(target, [(0, 0)] * (target.ndim - len(margins)) + margins)
     labels = target.astype(np.promote_types(target.dtype, np.uint8))  # a bool cannot hold it
     return np.pad(labels, margins, constant_values=IGNORED)
 
 
-def centred(sample: Sample, height: int, width: int) -> Sample:
-    _, rows, columns = sample[0].shape
-    return window(sample, (rows - height) // 2, (columns - width) // 2, height, width)
+def centred(sample: Sample, *size: int) -> Sample:
+    return window(sample, [(n - wanted) // 2 for n, wanted in zip(sample[0].shape[1:], size)], size)
 
 
-def resize(sample: Sample, height: int, width: int) -> Sample:
-    """Antialiased bilinear for the image, nearest for a mask or a depth map.
+def resize(sample: Sample, *size: int) -> Sample:
+    """Antialiased and linear for the image, nearest for a mask or a depth map.
 
     A target of several channels is interpolated as the image is.
     """
     image, target = sample
-    if image.shape[1:] == (height, width):
-        return sample
-    image = _interpolated(image, height, width)
-    if target.ndim == 3:
-        target = _interpolated(target, height, width)
+    if target.ndim == image.ndim:
+        target = interpolated(target, size)
     elif target.ndim:
-        rows, columns = (
-            ((np.arange(new) + 0.5) * old / new).astype(int)
-            for new, old in zip((height, width), target.shape)
-        )
-        target = target[rows][:, columns]
-    return image, target
+        target = nearest(target, size)
+    return interpolated(image, size), target
 
 
-def _interpolated(image: np.ndarray, height: int, width: int) -> np.ndarray:
-    pixels = torch.from_numpy(np.array(image, np.float32, order="C"))[None]
-    return F.interpolate(pixels, (height, width), mode="bilinear", antialias=True)[0].numpy()
+def interpolated(image: np.ndarray, size: Sequence[int]) -> np.ndarray:
+    """(C,…) at that size, as float32 unless it has that size already."""
+    if image.shape[1:] == tuple(size):
+        return image
+    pixels = torch.from_numpy(np.array(image, np.float32, order="C"))
+    # PyTorch antialiases planes only, so depth is a pass of its own.
+    pixels = _planes_at(pixels.flatten(0, -3), size[-2:])
+    if len(size) == 3:
+        columns = pixels.view(len(image), image.shape[1], -1)
+        pixels = _planes_at(columns, (size[0], columns.shape[2]))
+    return pixels.reshape(len(image), *size).numpy()
+
+
+def _planes_at(planes: torch.Tensor, size: Sequence[int]) -> torch.Tensor:
+    if planes.shape[1:] == tuple(size):
+        return planes
+    return F.interpolate(planes[None], list(size), mode="bilinear", antialias=True)[0]
+
+
+def nearest(values: np.ndarray, size: Sequence[int]) -> np.ndarray:
+    for axis, (old, new) in enumerate(zip(values.shape, size)):
+        if old != new:
+            values = values.take(((np.arange(new) + 0.5) * old / new).astype(int), axis)
+    return values
+
+
+def smoothly_resized(labels: np.ndarray, size: Sequence[int]) -> np.ndarray:
+    """Classes on another grid: each voxel gets the one whose interpolated share is largest."""
+    if labels.shape == tuple(size):
+        return labels
+    best, most = np.zeros(size, labels.dtype), np.zeros(size, np.float32)
+    for label in np.unique(labels):
+        share = interpolated((labels == label)[None], size)[0]
+        best[share > most] = label
+        np.maximum(most, share, out=most)
+    return best
 
 
 def rescale(sample: Sample, factor: float) -> Sample:
-    return resize(sample, *(max(round(n * factor), 1) for n in sample[0].shape[1:]))
+    """A volume's test mask has a grid of its own, so each part is rescaled from its own size."""
+    image, target = sample
+
+    def scaled(size: Sequence[int]) -> list[int]:
+        return [max(round(n * factor), 1) for n in size]
+
+    target = nearest(target, scaled(target.shape)) if target.ndim else target
+    return interpolated(image, scaled(image.shape[1:])), target
 
 
 def shrink_to(image: np.ndarray, longest_side: int | None) -> np.ndarray:

@@ -11,16 +11,17 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from morphoscale.datasets.images import read_image
+from morphoscale.datasets.decoding import is_stack
 from morphoscale.datasets.writing import is_signed
 from morphoscale.deploy.destination import Destination, State
 from morphoscale.deploy.journal import Journal, Origin, writing_into
 from morphoscale.deploy.model import TrainedModel, check_white
 from morphoscale.errors import InputError
 from morphoscale.fingerprints import digest, file_digest
-from morphoscale.layout import IMAGE_SUFFIXES, count_files, list_folder
+from morphoscale.layout import IMAGE_SUFFIXES, count_files, is_nifti, list_folder, split_suffix
+from morphoscale.layout.channels import further_channels
 from morphoscale.runs.faults import is_out_of_memory
-from morphoscale.tasks.task import Wanted
+from morphoscale.tasks.task import Output, Wanted
 
 _FAULTS_OF_ONE_FILE = (errno.ENAMETOOLONG, errno.ENOENT, errno.EACCES, errno.EISDIR)
 
@@ -38,7 +39,12 @@ class Outcome:
 
 
 def predict_files(
-    model: TrainedModel, source: Path, output: Path, wanted: Wanted, white: float | None = None
+    model: TrainedModel,
+    source: Path,
+    output: Path,
+    wanted: Wanted,
+    white: float | None = None,
+    stack: str | None = None,
 ) -> Outcome:
     """Predict an image, or those in a folder, and skip what an earlier call has done.
 
@@ -49,21 +55,32 @@ def predict_files(
     if wanted.scales:
         model.check_scales()
     folder, names = _inputs(source, outcome)
+    if files and folder.resolve() == output.resolve() and any(map(is_nifti, names)):
+        raise InputError(
+            f"a NIfTI file's labels get its name, so in {output} they would replace it; choose "
+            "another output folder"
+        )
+    stack, channels = model.stack(stack), _channel_files(model, folder, names)
+    later = {name for others in channels.values() for name in others}
+    names = [name for name in names if name not in later]
     stems = _stems(names, folder.resolve().name, is_table=not files)
     with writing_into(output) as journal:
-        destination = Destination(output, journal, model.task, files, _identity(model, white))
+        destination = Destination(output, journal, model.task, _identity(model, white, stack))
         try:
             for name in tqdm(names, unit="image", disable=None, leave=False):
                 try:
                     path = folder / name
-                    origin = Origin(name, digest([os.fsencode(path.resolve())]), file_digest(path))
-                    stem, state = destination.choose(origin, stems[name])
+                    further = [folder / other for other in channels.get(name, [])]
+                    content = " ".join(map(file_digest, [path, *further]))
+                    origin = Origin(name, digest([os.fsencode(path.resolve())]), content)
+                    own_files = _in_format_of(path, stack, files)
+                    stem, state = destination.choose(origin, stems[name], own_files)
                     if state is State.TO_DO:
-                        picture = read_image(path)
+                        picture = model.read(path, stack, further)
                         prediction = model.predict(
                             picture, white, wanted.probabilities, _warn, wanted.scales
                         )
-                        destination.write(stem, origin, picture, prediction)
+                        destination.write(stem, origin, own_files, picture, prediction)
                     _count(outcome, state, path, None if stem == stems[name][0] else stem)
                 except Exception as error:
                     if (message := _fault_of_one_file(error, folder / name)) is None:
@@ -75,6 +92,22 @@ def predict_files(
                 destination.table.save()
         destination.draw_table(_warn)
     return outcome
+
+
+def _channel_files(model: TrainedModel, folder: Path, names: list[str]) -> dict[str, list[str]]:
+    """For a model that was trained on a file for each channel, as in nnU-Net's folders."""
+    if not (model.description.reading or {}).get("has_channel_files"):
+        return {}
+    beside = (path.name for path in folder.iterdir())  # a single input has its channels there
+    return further_channels(names, {*names, *beside})
+
+
+def _in_format_of(path: Path, stack: str | None, files: list[Output]) -> list[Output]:
+    """What follows the grid of a NIfTI file is one too, and that of a stack is a TIFF."""
+    if not (is_nifti(path.name) or is_stack(path, stack)):
+        return files
+    suffix = split_suffix(path.name)[1] if is_nifti(path.name) else ".tif"
+    return [file if file.folder == "overlays" else file._replace(suffix=suffix) for file in files]
 
 
 def _fault_of_one_file(error: Exception, path: Path) -> str | None:
@@ -101,8 +134,8 @@ def _warn(message: str) -> None:
     tqdm.write(f"warning: {message}", sys.stderr)
 
 
-def _identity(model: TrainedModel, white: float | None) -> str:
-    settings = json.dumps([asdict(model.description), white, repr(model.predictor)])
+def _identity(model: TrainedModel, white: float | None, stack: str | None) -> str:
+    settings = json.dumps([asdict(model.description), white, stack, repr(model.predictor)])
     weights = (tensor.cpu().numpy().tobytes() for tensor in model.predictor.state_dict().values())
     return digest([settings.encode(), *weights])
 
@@ -137,7 +170,7 @@ def _stems(names: list[str], folder: str, is_table: bool) -> dict[str, list[str]
     """What to call each input's outputs, best first. Inputs that share a stem keep their suffix."""
     if is_table:
         return {name: [name, f"{folder}/{name}"] for name in names}
-    bare = {name: name.removesuffix(Path(name).suffix) for name in names}
+    bare = {name: split_suffix(name)[0] for name in names}
     uses = Counter(stem.casefold() for stem in bare.values())
     return {
         name: [stem, name] if uses[stem.casefold()] == 1 else [name] for name, stem in bare.items()

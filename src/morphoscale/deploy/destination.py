@@ -8,6 +8,7 @@ from pathlib import Path
 
 from morphoscale.datasets.images import Picture
 from morphoscale.datasets.writing import is_signed
+from morphoscale.deploy.frames import table_rows
 from morphoscale.deploy.journal import Entry, Journal, Origin
 from morphoscale.deploy.table import Table
 from morphoscale.errors import InputError
@@ -32,16 +33,13 @@ class State(Enum):
 class Destination:
     """`model` is a hash of all that decides the outputs, but for the image."""
 
-    def __init__(
-        self, folder: Path, journal: Journal, task: Task, files: list[Output], model: str
-    ) -> None:
-        self.folder, self.journal, self.task = folder, journal, task
-        self.files, self.model = files, model
+    def __init__(self, folder: Path, journal: Journal, task: Task, model: str) -> None:
+        self.folder, self.journal, self.task, self.model = folder, journal, task, model
         self.table = Table(folder / task.table, task.columns) if task.table else None
         self._tidied: set[Path] = set()
         self._tidy(folder)
 
-    def choose(self, origin: Origin, stems: list[str]) -> tuple[str, State]:
+    def choose(self, origin: Origin, stems: list[str], files: list[Output]) -> tuple[str, State]:
         """The first name that is free for this input, and what is left to do under it.
 
         The name that it had before comes first, and numbers follow the last of `stems`.
@@ -49,7 +47,7 @@ class Destination:
         numbered = (f"{_shortened(stems[-1])}-{number}" for number in itertools.count(2))
         usable = [stem for stem in stems if _shortened(stem) == stem or stem == stems[0]]
         for stem in itertools.chain(self.journal.stems_of(origin), usable, numbered):
-            states = dict(self._states(stem, origin))
+            states = dict(self._states(stem, origin, files))
             if State.TAKEN not in states.values():
                 break
         for name, state in states.items():
@@ -62,15 +60,22 @@ class Destination:
             return stem, State.CORRECTED
         return stem, State.TO_DO if State.TO_DO in states.values() else State.DONE
 
-    def write(self, stem: str, origin: Origin, picture: Picture, prediction: Prediction) -> None:
-        for output in self.files:
+    def write(
+        self,
+        stem: str,
+        origin: Origin,
+        files: list[Output],
+        picture: Picture,
+        prediction: Prediction,
+    ) -> None:
+        for output in files:
             name = _name(output, stem)
             self._tidy((self.folder / name).parent)
             with atomic(self.folder / name) as partial:
                 output.write(partial, picture, prediction)
                 self.journal.add(Entry(name, stem, origin, self.model, file_digest(partial)))
         if self.table:
-            name, rows = self._rows_name(stem), self.task.rows(picture, prediction)
+            name, rows = self._rows_name(stem), table_rows(self.task, picture, prediction)
             outdated = self._entry_in_table(stem)
             self.journal.add(Entry(name, stem, origin, self.model, rows))
             self.table.put(stem, rows, outdated.written if outdated else [])
@@ -85,8 +90,10 @@ class Destination:
         with atomic(path) as partial:
             self.task.draw_table(partial, self.table.rows())
 
-    def _states(self, stem: str, origin: Origin) -> Iterator[tuple[str, State]]:
-        for output in self.files:
+    def _states(
+        self, stem: str, origin: Origin, files: list[Output]
+    ) -> Iterator[tuple[str, State]]:
+        for output in files:
             yield (name := _name(output, stem)), self._file_state(name, origin)
         if self.table:
             yield self.table.path.name, self._rows_state(stem, origin)

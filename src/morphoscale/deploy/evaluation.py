@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from morphoscale.datasets import Folder, Samples, Source, transforms
@@ -66,7 +67,9 @@ class Evaluation:
     def equivariance_errors(self) -> dict[str, float]:
         """On the first test image, layer by layer."""
         sample = self._at_training_scale()[0]
-        image, _ = stack([transforms.centred(sample, *(min(n, 512) for n in sample[0].shape[1:]))])
+        side = 512 if self.run.description.spatial_dims == 2 else 64
+        sample = sample[0], np.zeros(())
+        image, _ = stack([transforms.centred(sample, *(min(n, side) for n in sample[0].shape[1:]))])
         predictor = self.run.predictor.cpu()
         if not isinstance(predictor.network, Network):
             raise InputError("layers=true needs a network with a lifting and a trunk")

@@ -19,6 +19,8 @@ from morphoscale.fingerprints import digest, file_digest
 from morphoscale.models import Predictor
 
 _TOLERANCE = 1e-3
+_EXAMPLE = {2: (2, 160, 192), 3: (2, 48, 56, 64)}
+_TRIALS = {2: [(1, 67, 290), (3, 72, 67)], 3: [(1, 19, 45, 33), (3, 24, 17, 18)]}
 _MODELS, _FACTS = ("model.pt2", "model.onnx"), "model.json"
 
 
@@ -32,13 +34,14 @@ def export(
     """
     if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
         raise InputError('export needs ONNX; in the checkout, run pip install ".[export]"')
+    axes = description.spatial_dims if description else 2
     paths = [folder / name for name in (*_MODELS, _FACTS)]
     _refuse_files_of_the_user(folder)
     with ExitStack() as stack:
         for path in paths:
             remove_partials(folder, path)
         program, onnx, facts = (stack.enter_context(atomic(path)) for path in paths)
-        errors = dict(zip(paths, _write_models(predictor, program, onnx)))
+        errors = dict(zip(paths, _write_models(predictor, program, onnx, axes)))
         for path, error in errors.items():
             if not error <= _TOLERANCE:
                 raise InputError(
@@ -59,7 +62,8 @@ def _facts(description: Description) -> dict[str, Any]:
     facts = {
         key: value for key, value in asdict(description).items() if key not in inside_the_model
     }
-    return {"input": f"float32 (B,C,H,W), {scale}", **facts, "channels": description.channels}
+    sides = ",".join("DHW"[-description.spatial_dims :])
+    return {"input": f"float32 (B,C,{sides}), {scale}", **facts, "channels": description.channels}
 
 
 def _checksum(facts: dict[str, Any]) -> str:
@@ -80,16 +84,18 @@ def _refuse_files_of_the_user(folder: Path) -> None:
             )
 
 
-def _write_models(predictor: Predictor, program_file: Path, onnx_file: Path) -> list[float]:
+def _write_models(
+    predictor: Predictor, program_file: Path, onnx_file: Path, axes: int
+) -> list[float]:
     import onnxruntime
 
     for library in ("torch.onnx", "torch.export", "onnxscript", "onnx_ir"):
         logging.getLogger(library).setLevel(logging.ERROR)
     free = torch.export.Dim.DYNAMIC
     with torch.no_grad():
-        example = _image(predictor, 2, 160, 192)
+        example = _image(predictor, *_EXAMPLE[axes])
         program = torch.export.export(
-            predictor, (example,), dynamic_shapes=({0: free, 2: free, 3: free},)
+            predictor, (example,), dynamic_shapes=(dict.fromkeys([0, *range(2, 2 + axes)], free),)
         )
     torch.export.save(_without_paths(program), program_file)
     names = {"input_names": ["image"], "output_names": ["output"]}
@@ -100,7 +106,7 @@ def _write_models(predictor: Predictor, program_file: Path, onnx_file: Path) -> 
         return torch.from_numpy(session.run(None, {"image": image.numpy()})[0])
 
     loaded = torch.export.load(program_file).module()
-    return [_error(predictor, exported) for exported in (loaded, run_onnx)]
+    return [_error(predictor, exported, axes) for exported in (loaded, run_onnx)]
 
 
 def _without_paths(program: Any) -> Any:
@@ -110,16 +116,15 @@ def _without_paths(program: Any) -> Any:
     return program
 
 
-def _image(predictor: Predictor, batch: int, height: int, width: int) -> Tensor:
-    noise = torch.rand(
-        batch, len(predictor.span), height, width, generator=torch.Generator().manual_seed(0)
-    )
+def _image(predictor: Predictor, batch: int, *size: int) -> Tensor:
+    shape = (batch, len(predictor.span), *size)
+    noise = torch.rand(shape, generator=torch.Generator().manual_seed(0))
     return predictor.offset + predictor.span * noise
 
 
-def _error(predictor: Predictor, exported: Callable[[Tensor], Tensor]) -> float:
+def _error(predictor: Predictor, exported: Callable[[Tensor], Tensor], axes: int) -> float:
     errors = []
-    for image in (_image(predictor, 1, 67, 290), _image(predictor, 3, 72, 67)):
+    for image in (_image(predictor, *shape) for shape in _TRIALS[axes]):
         with torch.no_grad():
             expected = predictor(image)
             # Rounding can flip a pooling's winner and move a few outputs: the worst 1% is spared.

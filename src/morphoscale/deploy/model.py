@@ -1,17 +1,21 @@
 """A trained run as a function of an array."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from morphoscale.datasets import Description
-from morphoscale.datasets.decoding import Decoded
-from morphoscale.datasets.images import Picture, as_picture
+from morphoscale.datasets.decoding import Decoded, check_stack
+from morphoscale.datasets.images import Picture, as_picture, read_image
 from morphoscale.datasets.intensities import as_tensor, far_from_training, model_input
+from morphoscale.datasets.placement import Placement, Resolution
+from morphoscale.deploy import frames
 from morphoscale.errors import InputError
+from morphoscale.functional.checks import checked_voxel_size
+from morphoscale.functional.morphology import VoxelSize
 from morphoscale.models import Predictor
 from morphoscale.models.predictor import TILE
 from morphoscale.nn import WeightedReduction
@@ -24,9 +28,12 @@ class TrainedModel:
     """Call it on an image, (H,W) or (H,W,C), as an image library returns it.
 
     The result is the class indices (H,W) of a segmenter, objects numbered from 1 (H,W), the metres
-    (H,W) of a depth model, or a classifier's probabilities in the order of `classes`.
-    The masked pixels of a masked array have
-    no data, and get 0. `predictor` is the PyTorch module, from (B,C,H,W) to logits.
+    (H,W) of a depth model, or a classifier's probabilities in the order of `classes`. The masked
+    pixels of a masked array have no data, and get 0. `predictor` is the PyTorch module, from
+    (B,C,H,W) to logits.
+
+    A model of volumes takes (D,H,W) or (D,H,W,C), at its own voxel size unless `voxel_size` gives
+    another. `read` takes all that from a file.
 
     With absolute intensities, values are read as in training files of the same type. Failing those,
     white is 255, 65535 or 1.0, unless `white` says otherwise.
@@ -42,21 +49,40 @@ class TrainedModel:
     def classes(self) -> list[str]:
         return self.description.classes
 
-    def __call__(self, image: np.ndarray, white: float | None = None) -> np.ndarray:
-        return self.task.answer(self.predict(self._picture(image), white))
+    def __call__(
+        self, image: np.ndarray | Picture, white: float | None = None, voxel_size: VoxelSize = None
+    ) -> np.ndarray:
+        return self.task.answer(self.predict(self._picture(image, voxel_size), white))
 
-    def probabilities(self, image: np.ndarray, white: float | None = None) -> np.ndarray:
+    def probabilities(
+        self, image: np.ndarray | Picture, white: float | None = None, voxel_size: VoxelSize = None
+    ) -> np.ndarray:
         """(classes,H,W) for a segmenter, and (classes,) for a classifier."""
-        shares = self.predict(self._picture(image), white, probabilities=True).probabilities
+        shares = self.predict(self._picture(image, voxel_size), white, True).probabilities
         if shares is None:
             raise InputError(f"a {self.task.name} model gives no probabilities")
         return shares
 
-    @torch.no_grad()
-    def local_scale(self, image: np.ndarray, white: float | None = None) -> np.ndarray:
+    def local_scale(
+        self, image: np.ndarray | Picture, white: float | None = None, voxel_size: VoxelSize = None
+    ) -> np.ndarray:
         """(H,W): the spacing of the levels that decide each pixel. It grows with the objects."""
-        pixels, white = model_input(self._picture(image), self.description, white)
-        return self._scales(as_tensor(pixels), white)
+        scales = self.predict(self._picture(image, voxel_size), white, scales=True).scales
+        assert scales is not None
+        return scales
+
+    def read(
+        self, path: str | Path, stack: str | None = None, further: Sequence[Path] = ()
+    ) -> Picture:
+        """A file, to call the model on. `stack` and `further` are as in `read_image`."""
+        return frames.with_time(
+            read_image(Path(path), self.stack(stack), further), self.description
+        )
+
+    def stack(self, asked: str | None) -> str | None:
+        """What a TIFF's unnamed pages are: as asked, or else as in training."""
+        check_stack(asked, "stack")
+        return asked or (self.description.reading or {}).get("stack")
 
     def check_scales(self) -> None:
         reduction = getattr(self.predictor.network, "reduction", None)
@@ -81,6 +107,20 @@ class TrainedModel:
     ) -> Prediction:
         """`warn` hears of absolute intensities that are far from those of training."""
         check_white(white)
+
+        def predict(frame: Picture) -> Prediction:
+            return self._predict(frame, white, probabilities, warn, scales)
+
+        return frames.predict_each(picture, self.description, predict)
+
+    def _predict(
+        self,
+        picture: Picture,
+        white: float | None,
+        probabilities: bool,
+        warn: Callable[[str], None],
+        scales: bool,
+    ) -> Prediction:
         pixels, white = model_input(picture, self.description, white)
         if complaint := far_from_training(pixels, white, self.description):
             warn(f"{picture.name} {complaint}")
@@ -88,27 +128,40 @@ class TrainedModel:
         prediction = self.task.predict(self.predictor, image, white, self.tile, probabilities)
         if scales:
             prediction = prediction._replace(scales=self._scales(image, white))
+        del image, pixels  # a resampled copy
+        if self.task.per_pixel:
+            prediction = self.task.on_grid(prediction, picture.pixels.shape[1:])
         if self.task.per_pixel and (missing := picture.missing) is not None:
             prediction.target[missing] = 0
             if prediction.probabilities is not None:
                 prediction.probabilities[:, missing] = np.nan
         return prediction
 
-    def _picture(self, image: np.ndarray) -> Picture:
-        pixels = np.asarray(image)
-        if pixels.ndim not in (2, 3) or not pixels.size or pixels.dtype.kind not in "buif":
+    def _picture(self, image: np.ndarray | Picture, voxel_size: VoxelSize) -> Picture:
+        if isinstance(image, Picture):
+            return image
+        pixels, axes = np.asarray(image), self.description.spatial_dims
+        if pixels.ndim - axes not in (0, 1) or not pixels.size or pixels.dtype.kind not in "buif":
+            sides = ",".join("DHW"[-axes:])
             raise InputError(
-                f"expected numbers of shape (H,W) or (H,W,C), not {pixels.dtype} {pixels.shape}"
+                f"expected numbers of shape ({sides}) or ({sides},C), not {pixels.dtype} "
+                f"{pixels.shape}"
+            )
+        placement = Placement(axes="ZYX"[-axes:])
+        if voxel_size is not None:
+            *gap, y, x = checked_voxel_size(voxel_size, axes)
+            placement = placement._replace(
+                resolution=Resolution(1 / x, 1 / y, "mm"), plane_gap=gap[0] if gap else 1
             )
         gaps = np.ma.getmaskarray(image) if np.ma.is_masked(image) else None
         if gaps is not None:
             pixels = np.ma.filled(image, 0)
-        pixels = np.moveaxis(np.atleast_3d(pixels), 2, 0)
+        pixels = np.moveaxis(pixels.reshape(*pixels.shape[:axes], -1), -1, 0)
         has_alpha = len(pixels) in (2, 4) and len(pixels) != self.description.channels
-        picture = as_picture(Decoded(pixels, has_alpha=has_alpha), "the array")
+        picture = as_picture(Decoded(pixels, has_alpha=has_alpha, placement=placement), "the array")
         if gaps is None:
             return picture
-        missing = np.atleast_3d(gaps).any(2)
+        missing = gaps.reshape(*gaps.shape[:axes], -1).any(-1)
         return picture._replace(pixels=np.where(missing, np.float32("nan"), picture.pixels))
 
 

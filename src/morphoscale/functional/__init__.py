@@ -9,7 +9,14 @@ from morphoscale.functional.morphology import (
     quadratic_erosion,
     quadratic_opening,
 )
-from morphoscale.functional.pooling import Provenance, max_unpool2d, morph_pool2d, morph_unpool2d
+from morphoscale.functional.pooling import (
+    Provenance,
+    max_unpool2d,
+    morph_pool2d,
+    morph_pool3d,
+    morph_unpool2d,
+    morph_unpool3d,
+)
 from morphoscale.functional.scale_space import ScaleSpace
 
 registration.register()
@@ -20,7 +27,9 @@ __all__ = [
     "discrete_gaussian",
     "max_unpool2d",
     "morph_pool2d",
+    "morph_pool3d",
     "morph_unpool2d",
+    "morph_unpool3d",
     "quadratic_closing",
     "quadratic_dilation",
     "quadratic_erosion",

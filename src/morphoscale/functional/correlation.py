@@ -6,8 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from morphoscale.functional.checks import check_counts, check_tensor
+from morphoscale.functional.checks import check_counts, check_image, check_tensor
+from morphoscale.functional.levels import axis_steps
 from morphoscale.functional.scale_space import Operand, ScaleSpace
+
+CONVOLUTIONS = {2: F.conv2d, 3: F.conv3d}
+"""By the number of spatial axes."""
 
 
 def scale_correlation(
@@ -21,8 +25,9 @@ def scale_correlation(
 
     Args:
         x: A `ScaleSpace`, or a tensor (B,C,S,H,W) with d_k = 2^k. The result is of the same kind,
-            and (B,O,S,⌈H/stride⌉,⌈W/stride⌉).
-        weight: (O,C/groups,P,KH,KW), over P levels. Subsampled levels need P = 1.
+            and (B,O,S,⌈H/stride⌉,⌈W/stride⌉). Of volumes, both have one axis more.
+        weight: (O,C/groups,P,KH,KW) or (O,C/groups,P,KD,KH,KW), over P levels. Subsampled levels
+            need P = 1.
         bias: (O,), or None.
         stride: The step from one output pixel to the next.
         groups: Into how many separate blocks the channels fall, as in `torch.nn.Conv2d`.
@@ -32,16 +37,19 @@ def scale_correlation(
     """
     space = ScaleSpace.of(x)
     _check(space, weight, stride, groups)
-    depth, height, width = weight.shape[2:]
-    if height % 2 == 0 or width % 2 == 0:
-        weight = F.pad(weight, (0, 1 - width % 2, 0, 1 - height % 2))
-    outputs = []
+    depth, *sides = weight.shape[2:]
+    if any(side % 2 == 0 for side in sides):
+        weight = F.pad(weight, [n for side in reversed(sides) for n in (0, 1 - side % 2)])
+    convolve, outputs = CONVOLUTIONS[len(sides)], []
     for k, dilation in enumerate(space.dilations):
         reached = space.levels[k : k + depth]
         filters = weight[:, :, : len(reached)].transpose(1, 2).flatten(1, 2)
-        padding = (dilation * (height // 2), dilation * (width // 2))
+        gaps = [dilation] * len(sides)
+        if space.voxel_size:
+            gaps = [int(step) for step in axis_steps(dilation, space.voxel_size, len(sides))]
+        padding = [gap * (side // 2) for gap, side in zip(gaps, sides)]
         joined = _join_channels(reached, groups)
-        outputs.append(F.conv2d(joined, filters, bias, stride, padding, dilation, groups))
+        outputs.append(convolve(joined, filters, bias, stride, padding, gaps, groups))
     return space.with_levels(outputs, stride).like(x)
 
 
@@ -55,8 +63,13 @@ def _join_channels(levels: Sequence[Tensor], groups: int) -> Tensor:
 
 def _check(space: ScaleSpace, weight: Tensor, stride: int, groups: int) -> None:
     level = space.levels[0]
-    check_tensor(level, "BCHW", "a level")
-    check_tensor(weight, "OCPKK", "weight")
+    check_image(level, "a level")
+    if isinstance(weight, Tensor) and {weight.ndim - 3, level.ndim - 2} == {2, 3}:
+        raise ValueError(
+            f"the levels have {level.ndim - 2} spatial axes and the filters {weight.ndim - 3}; "
+            f"build the layer with spatial_dims={level.ndim - 2}"
+        )
+    check_tensor(weight, "OCP" + "K" * (level.ndim - 2), "weight")
     check_counts(stride=stride, groups=groups)
     if weight.shape[0] % groups:
         raise ValueError(f"{weight.shape[0]} output channels do not fall into {groups} groups")

@@ -1,36 +1,50 @@
 """The linear scale-space."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from morphoscale.functional.checks import check_counts, check_positive, check_tensor
+from morphoscale.functional.checks import (
+    check_counts,
+    check_image,
+    check_positive,
+    checked_voxel_size,
+)
 
 _ASYMPTOTIC_FROM = 1e4
 
 
-def discrete_gaussian(x: Tensor, t: float, stride: int = 1) -> Tensor:
+def discrete_gaussian(
+    x: Tensor, t: float, stride: int | Sequence[int] = 1, voxel_size: Sequence[float] | None = None
+) -> Tensor:
     """Smooth with Lindeberg's discrete Gaussian of variance t: `e^−t·I_n(t)` along each axis.
 
     Borders are replicated. The kernel ends at `gaussian_radius(t)`, beyond which less than 1e-7
     of its mass lies. However large t is, time and memory are bounded by the image's size.
 
     Args:
-        x: (B,C,H,W). The result is (B,C,⌈H/stride⌉,⌈W/stride⌉), in the same dtype.
+        x: (B,C,L), (B,C,H,W) or (B,C,D,H,W). A side n becomes ⌈n/stride⌉, in the same dtype.
         t: The variance, a number above 0.
-        stride: The step from one output pixel to the next.
+        stride: The step from one output pixel to the next, or one for each axis.
+        voxel_size: One length for each axis, along which the variance is t / length² pixels.
 
     >>> discrete_gaussian(torch.tensor([[[[0.0, 0.0, 1.0, 0.0, 0.0]]]]), t=1.0)
     tensor([[[[0.0499, 0.2079, 0.4658, 0.2079, 0.0499]]]])
     """
-    check_tensor(x, "BCHW")
+    check_image(x, signals=True)
     check_positive(t=t)
-    check_counts(stride=stride)
+    lengths = checked_voxel_size(voxel_size, x.ndim - 2)
+    strides = stride if isinstance(stride, Sequence) else [stride] * len(lengths)
+    if len(strides) != len(lengths):
+        raise ValueError(f"stride must be one number or {len(lengths)}, not {stride}")
     y = x.to(torch.promote_types(x.dtype, torch.float32))
-    for _ in range(2):  # down the columns, and again after a transposition
-        y = _down_columns(y, t, stride).transpose(2, 3).contiguous()
+    for length, step in zip(lengths, strides):  # along the first axis, which then goes last
+        check_counts(stride=step)
+        columns = _down_columns(y.unsqueeze(-1).flatten(3), t / length**2, step)
+        y = columns.reshape(*columns.shape[:3], *y.shape[3:]).movedim(2, -1).contiguous()
     return y.to(x.dtype)
 
 

@@ -7,6 +7,29 @@ from fractions import Fraction
 import torch
 from torch import Tensor
 
+LINEAR = {1: "linear", 2: "bilinear", 3: "trilinear"}
+"""`F.interpolate`'s mode for a number of axes."""
+
+Steps = Fraction | Sequence[Fraction]
+"""For all axes, or for each."""
+
+
+def axis_steps(spacing: float, voxel_size: Sequence[float] | None, axes: int) -> list[Fraction]:
+    """How many pixels apart a level's samples lie along each axis.
+
+    An axis that is already coarse keeps all its pixels until the finest has caught up with it, to
+    the nearest octave.
+    """
+    step = Fraction(spacing)
+    if voxel_size is None or spacing <= 1:
+        return [step] * axes
+    return [max(step / lead, Fraction(1)) for lead in axis_leads(voxel_size)]
+
+
+def axis_leads(voxel_size: Sequence[float]) -> list[int]:
+    """How much coarser each axis is than the finest, as a power of two."""
+    return [2 ** round(math.log2(length / min(voxel_size))) for length in voxel_size]
+
 
 def stack_levels(levels: Sequence[Tensor]) -> Tensor:
     """(B,C,S,…) with levels outermost in memory, each channels-last: a level is a dense view."""
@@ -43,18 +66,18 @@ def take(x: Tensor, dim: int, index: Tensor) -> Tensor:
     return x.gather(dim, index.expand(*x.shape[:-1], -1))
 
 
-def resample(x: Tensor, step: Fraction, size: Sequence[int] | None = None) -> Tensor:
+def resample(x: Tensor, step: Steps, size: Sequence[int] | None = None) -> Tensor:
     """`x(step·p)` by linear interpolation with replicated borders, over all of x or up to `size`.
 
     Positions are computed in whole numbers, so a tile gives the same values as the full image.
     """
-    up, down = step.denominator, step.numerator
-    if up == 1 and size is None:
-        return x[(slice(None),) * 2 + (slice(None, None, down),) * (x.ndim - 2)]
-    if step == 1 and size is not None and not torch.compiler.is_exporting():
+    steps = step if isinstance(step, Sequence) else [step] * (x.ndim - 2)
+    if size is None and all(step.denominator == 1 for step in steps):
+        return x[:, :, *(slice(None, None, step.numerator) for step in steps)]
+    if size is not None and all(step == 1 for step in steps) and not torch.compiler.is_exporting():
         return crop(x, size)
-    for dim in range(2, x.ndim):
-        length = x.shape[dim]
+    for dim, step in enumerate(steps, 2):
+        length, up, down = x.shape[dim], step.denominator, step.numerator
         count = (length * up + down - 1) // down if size is None else size[dim - 2]
         position = torch.arange(count, device=x.device) * down
         before, after = ((position // up + shift).clamp(max=length - 1) for shift in (0, 1))

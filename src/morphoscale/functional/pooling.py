@@ -11,7 +11,8 @@ from morphoscale import ops
 from morphoscale.functional.checks import check_counts, check_tensor
 from morphoscale.functional.levels import crop
 
-LARGEST_SIDE = 16  # a winner is one byte
+_AXES = {2: "BCHW", 3: "BCDHW"}
+_LARGEST_SIDE = {2: 16, 3: 6}  # a winner is one byte
 
 
 class Provenance(NamedTuple):
@@ -20,14 +21,14 @@ class Provenance(NamedTuple):
     Args:
         winner: uint8, shaped as the pooled tensor: each winner's place in its window, in reading
             order.
-        size: Height and width before pooling.
+        size: The sides before pooling.
         side: The window's side, in taps.
         stride: The step from one window to the next.
         dilation: The step from one tap to the next.
     """
 
     winner: Tensor
-    size: tuple[int, int]
+    size: tuple[int, ...]
     side: int
     stride: int
     dilation: int
@@ -54,11 +55,21 @@ def morph_pool2d(
     >>> morph_unpool2d(y, provenance, torch.zeros(3, 3))
     tensor([[[[5., 5., 5., 3.]]]])
     """
-    check_tensor(x, "BCHW")
-    check_counts(stride=stride, dilation=dilation)
-    y, winner = ops.window_dilation(x, _table(h, x), stride, dilation)
-    size = (x.shape[2], x.shape[3])
-    return _in_format_of(x, y), Provenance(winner, size, h.shape[-1], stride, dilation)
+    return morph_pool(x, h, stride, dilation, 2)
+
+
+def morph_pool3d(
+    x: Tensor, h: Tensor, stride: int = 2, dilation: int = 1
+) -> tuple[Tensor, Provenance]:
+    """`morph_pool2d` for volumes, with the same borders and ties.
+
+    Args:
+        x: (B,C,D,H,W). In y, each side n is ⌈n/stride⌉.
+        h: The structuring function, (k,k,k) or (C,k,k,k) with k ≤ 6.
+        stride: The step from one window to the next.
+        dilation: The step from one tap to the next.
+    """
+    return morph_pool(x, h, stride, dilation, 3)
 
 
 def morph_unpool2d(y: Tensor, provenance: Provenance, h: Tensor) -> Tensor:
@@ -76,11 +87,18 @@ def morph_unpool2d(y: Tensor, provenance: Provenance, h: Tensor) -> Tensor:
         provenance: From the pooling.
         h: The fill, (k,k) or (C,k,k) with k ≤ 16. It is dilated as the pooling window was.
     """
-    canvas, step = _place(y, provenance, -math.inf)
-    table = _table(h, y)
-    _refuse_holes(provenance, h.shape[-1])
-    filled, _ = ops.window_dilation(canvas, table, 1, provenance.dilation // step)
-    return _in_format_of(y, _repeat(filled, step, provenance.size))
+    return morph_unpool(y, provenance, h, 2)
+
+
+def morph_unpool3d(y: Tensor, provenance: Provenance, h: Tensor) -> Tensor:
+    """`morph_unpool2d` for volumes, with the same ties, collisions and limits on the fill.
+
+    Args:
+        y: (B,C,d,h,w), as pooled. The result has its dtype, and the size before pooling.
+        provenance: From `morph_pool3d`.
+        h: The fill, (k,k,k) or (C,k,k,k) with k ≤ 6.
+    """
+    return morph_unpool(y, provenance, h, 3)
 
 
 def max_unpool2d(y: Tensor, provenance: Provenance) -> Tensor:
@@ -92,25 +110,56 @@ def max_unpool2d(y: Tensor, provenance: Provenance) -> Tensor:
         y: (B,C,h,w), as pooled. The result has its dtype, and the size before pooling.
         provenance: From the pooling.
     """
+    return max_unpool(y, provenance, 2)
+
+
+def morph_pool(
+    x: Tensor, h: Tensor, stride: int, dilation: int, axes: int
+) -> tuple[Tensor, Provenance]:
+    check_tensor(x, _AXES[axes])
+    check_counts(stride=stride, dilation=dilation)
+    y, winner = ops.window_dilation(x, _table(h, x), stride, dilation)
+    size = tuple(x.shape[2:])
+    return _in_format_of(x, y), Provenance(winner, size, h.shape[-1], stride, dilation)
+
+
+def morph_unpool(y: Tensor, provenance: Provenance, h: Tensor, axes: int) -> Tensor:
+    check_tensor(y, _AXES[axes], "y")
+    canvas, step = _place(y, provenance, -math.inf)
+    table = _table(h, y)
+    _refuse_holes(provenance, h.shape[-1])
+    filled, _ = ops.window_dilation(canvas, table, 1, provenance.dilation // step)
+    return _in_format_of(y, _repeat(filled, step, provenance.size))
+
+
+def max_unpool(y: Tensor, provenance: Provenance, axes: int) -> Tensor:
+    check_tensor(y, _AXES[axes], "y")
     canvas, step = _place(y, provenance, 0.0)
     return _in_format_of(y, _repeat(canvas, step, provenance.size))
 
 
 def _table(h: Tensor, x: Tensor) -> Tensor:
     """h for each channel, mirrored so that it lies as the window does in the image."""
-    check_tensor(h, "kk" if getattr(h, "ndim", 0) == 2 else "Ckk", "h")
-    channels, side = x.shape[1], h.shape[-1]
-    if h.shape[-2] != side or h.shape[:-2] not in ((), (1,), (channels,)):
-        raise ValueError(f"h must have shape (k,k) or ({channels},k,k), not {tuple(h.shape)}")
-    if side > LARGEST_SIDE:
-        raise ValueError(f"h may be {LARGEST_SIDE}×{LARGEST_SIDE} at most, not {side}×{side}")
+    axes = x.ndim - 2
+    check_tensor(h, "k" * axes if getattr(h, "ndim", 0) == axes else "C" + "k" * axes, "h")
+    channels, side, largest = x.shape[1], h.shape[-1], _LARGEST_SIDE[axes]
+    if h.shape[-axes:] != (side,) * axes or h.shape[:-axes] not in ((), (1,), (channels,)):
+        sides = ",".join("k" * axes)
+        raise ValueError(
+            f"h must have shape ({sides}) or ({channels},{sides}), not {tuple(h.shape)}"
+        )
+    if side > largest:
+        raise ValueError(f"h may be {_cube(largest, axes)} at most, not {_cube(side, axes)}")
     exact = torch.promote_types(x.dtype, torch.float32)
-    return h.to(x.device, exact).flip(-2, -1).expand(channels, side, side)
+    return h.to(x.device, exact).flip(list(range(-axes, 0))).expand(channels, *[side] * axes)
+
+
+def _cube(side: int, axes: int) -> str:
+    return "×".join([str(side)] * axes)
 
 
 def _place(y: Tensor, provenance: Provenance, empty: float) -> tuple[Tensor, int]:
     """The canvas on the lattice that winners can lie on, and that lattice's step."""
-    check_tensor(y, "BCHW", "y")
     winner, size, side, stride, dilation = provenance
     if y.shape != winner.shape:
         raise ValueError(f"y has shape {tuple(y.shape)}, its provenance {tuple(winner.shape)}")
@@ -122,10 +171,10 @@ def _place(y: Tensor, provenance: Provenance, empty: float) -> tuple[Tensor, int
     return ops.place(y, winner, lattice, side, stride // step, dilation // step, empty), step
 
 
-def _repeat(x: Tensor, step: int, size: tuple[int, int]) -> Tensor:
+def _repeat(x: Tensor, step: int, size: tuple[int, ...]) -> Tensor:
     if step == 1:
         return x
-    repeated = F.interpolate(x, size=(x.shape[2] * step, x.shape[3] * step))
+    repeated = F.interpolate(x, size=[n * step for n in x.shape[2:]])
     return crop(repeated, size).to(x.dtype)  # CUDA's autocast interpolates in float32
 
 
@@ -146,10 +195,11 @@ def _refuse_holes(provenance: Provenance, fill: int) -> None:
         return all(_always_covered(length, side, stride, dilation, fill) for length in lengths)
 
     if not covers(fill):
-        enough = [f"{n}×{n}" for n in range(fill, LARGEST_SIDE + 1) if covers(n)]
+        axes = len(size)
+        enough = [_cube(n, axes) for n in range(fill, _LARGEST_SIDE[axes] + 1) if covers(n)]
         raise ValueError(
-            f"a {fill}×{fill} fill can leave holes after {side}×{side} pooling with stride "
-            f"{provenance.stride} and dilation {provenance.dilation}; "
+            f"a {_cube(fill, axes)} fill can leave holes after {_cube(side, axes)} pooling with "
+            f"stride {provenance.stride} and dilation {provenance.dilation}; "
             + (f"use at least {enough[0]}" if enough else "no fill is large enough")
         )
 

@@ -7,7 +7,6 @@ and other people's code need; it is what liftings return. A layer answers in the
 
 import math
 from collections.abc import Callable, Sequence
-from fractions import Fraction
 from typing import Any, NamedTuple, TypeVar, cast
 
 import torch
@@ -16,7 +15,13 @@ from torch._subclasses import FakeTensor
 
 from morphoscale.functional import propagation
 from morphoscale.functional.checks import check_tensor
-from morphoscale.functional.levels import pack_levels, resample, stack_levels, unpack_levels
+from morphoscale.functional.levels import (
+    axis_steps,
+    pack_levels,
+    resample,
+    stack_levels,
+    unpack_levels,
+)
 
 Size = tuple[int, ...]
 _GET_BASE = Tensor._base.__get__  # type: ignore[union-attr]
@@ -30,13 +35,15 @@ class Geometry(NamedTuple):
     subsampled_from: Size | None
     sizes: tuple[Size, ...] | None
     """Of each level, if they are subsampled."""
+    voxel_size: tuple[float, ...] | None = None
 
 
 class ScaleSpace:
     """The levels of an image, finest first, with the spacing of each.
 
-    It can be used as the tensor (B,C,S,H,W). A result that keeps the axes and the S levels is a
-    scale-space again, and so is a slice of the levels; any other is a plain tensor.
+    It can be used as the tensor (B,C,S,H,W), or (B,C,S,D,H,W) of a volume. A result that keeps the
+    axes and the S levels is a scale-space again, and so is a slice of the levels; any other is a
+    plain tensor.
 
     Subsampled levels differ in size, so their tensor is (B,C,N,1,1), with all N pixels in a row.
     Functions that do not ask where a pixel lies work on it: arithmetic, activations, dropout,
@@ -46,6 +53,8 @@ class ScaleSpace:
         levels: S tensors (B,C,…), with any number of spatial axes.
         spacings: The scale of each level, in pixels of the image.
         subsampled_from: The image's size, if the level of spacing d keeps every d-th pixel only.
+        voxel_size: One length for each axis. Spacings count in the finest, and a coarser axis is
+            neither dilated nor subsampled until that one has caught up, to the nearest octave.
 
     >>> space = ScaleSpace([torch.rand(2, 3, 8, 8), torch.rand(2, 3, 8, 8)], spacings=[1, 3])
     >>> doubled = torch.cat([space, space.relu()], 1)
@@ -58,12 +67,14 @@ class ScaleSpace:
         levels: Sequence[Tensor],
         spacings: Sequence[float],
         subsampled_from: Sequence[int] | None = None,
+        voxel_size: Sequence[float] | None = None,
     ) -> None:
         if len(levels) != len(spacings) or len(levels) == 0:
             raise ValueError(f"got {len(levels)} levels and {len(spacings)} spacings")
         self._levels = tuple(levels)
         self.spacings = tuple(map(float, spacings))
         self.subsampled_from = None if subsampled_from is None else tuple(subsampled_from)
+        self.voxel_size = None if voxel_size is None else tuple(voxel_size)
 
     @staticmethod
     def of(x: "Tensor | ScaleSpace") -> "ScaleSpace":
@@ -72,7 +83,7 @@ class ScaleSpace:
             return x.with_levels(x.levels)
         if isinstance(x, ScaleSpace):
             return x
-        check_tensor(x, "BCSHW")
+        check_tensor(x, "BCSDHW" if getattr(x, "ndim", 0) == 6 else "BCSHW")
         return ScaleSpace(x.unbind(2), _octaves(x.shape[2]))
 
     def like(self, x: "Operand") -> "Operand":
@@ -81,7 +92,8 @@ class ScaleSpace:
             return cast(Operand, self.stacked())
         if isinstance(x, ScaleSpace):
             return cast(Operand, self)
-        is_plain = not self.subsampled and self.spacings == _octaves(len(self.spacings))
+        is_plain = not (self.subsampled or self.voxel_size)
+        is_plain = is_plain and self.spacings == _octaves(len(self.spacings))
         return cast(Operand, self.tensor() if is_plain else self.stacked())
 
     @property
@@ -106,7 +118,7 @@ class ScaleSpace:
         size = self.subsampled_from
         if size is not None:
             size = tuple((n + stride - 1) // stride for n in size)
-        return ScaleSpace(levels, self.spacings, size)
+        return ScaleSpace(levels, self.spacings, size, self.voxel_size)
 
     def map(self, function: Callable[[Tensor], Tensor], stride: int = 1) -> "ScaleSpace":
         """`function` of each level. `stride` is by how much it shrinks them."""
@@ -117,9 +129,11 @@ class ScaleSpace:
         """A plain (B,C,S,…), with subsampled levels interpolated linearly to the image's size."""
         if self.subsampled_from is None:
             return self.levels[0].unsqueeze(2) if len(self.spacings) == 1 else self.tensor()
-        steps = [1 / Fraction(spacing) for spacing in self.spacings]
-        size = self.subsampled_from
-        return stack_levels([resample(x, step, size) for x, step in zip(self.levels, steps)])
+        size, levels = self.subsampled_from, []
+        for level, spacing in zip(self.levels, self.spacings):
+            steps = axis_steps(spacing, self.voxel_size, len(size))
+            levels.append(resample(level, [1 / step for step in steps], size))
+        return stack_levels(levels)
 
     def tensor(self) -> Tensor:
         """The plain tensor that this stands for."""
@@ -138,7 +152,7 @@ class ScaleSpace:
     @property
     def geometry(self) -> Geometry:
         sizes = tuple(tuple(x.shape[2:]) for x in self.levels) if self.subsampled else None
-        return Geometry(self.spacings, self.subsampled_from, sizes)
+        return Geometry(self.spacings, self.subsampled_from, sizes, self.voxel_size)
 
     @classmethod
     def __torch_function__(
@@ -183,7 +197,7 @@ class StackedScaleSpace(Tensor, ScaleSpace):  # type: ignore[misc]
 
     @property
     def geometry(self) -> Geometry:
-        return Geometry(self.spacings, self.subsampled_from, self._sizes)
+        return Geometry(self.spacings, self.subsampled_from, self._sizes, self.voxel_size)
 
     @classmethod
     def __torch_function__(cls, function, types, args=(), kwargs=None):  # type: ignore[no-untyped-def]
@@ -220,9 +234,10 @@ def _split(x: Tensor, geometry: Geometry) -> Sequence[Tensor]:
 def label(x: Tensor, geometry: Geometry) -> ScaleSpace:
     """The scale-space that x stands for."""
     if _is_traced(x):
-        return ScaleSpace(_split(x, geometry), geometry.spacings, geometry.subsampled_from)
+        spacings, size, _, voxel_size = geometry
+        return ScaleSpace(_split(x, geometry), spacings, size, voxel_size)
     space = x.as_subclass(StackedScaleSpace)
-    space.spacings, space.subsampled_from, space._sizes = geometry
+    space.spacings, space.subsampled_from, space._sizes, space.voxel_size = geometry
     if not torch.compiler.is_compiling():
         space._source = x
     return space
@@ -231,7 +246,7 @@ def label(x: Tensor, geometry: Geometry) -> ScaleSpace:
 def _label_if_fitting(x: Any, geometry: Geometry, ndim: int) -> Any:
     if not isinstance(x, Tensor) or isinstance(x, ScaleSpace) or x.ndim != ndim:
         return x
-    spacings, _, sizes = geometry
+    spacings, _, sizes, _ = geometry
     length = len(spacings) if sizes is None else sum(map(math.prod, sizes))
     return label(x, geometry) if x.shape[2] == length else x
 
@@ -282,7 +297,8 @@ def _apply(
     # The finest that fits: a difference of neighbouring levels lies on the lower one.
     geometries = sorted((other.geometry for other, _ in found), key=lambda g: g.spacings)
     if name == "__getitem__" and not space.subsampled:
-        geometries = [Geometry(propagation.selected(space.spacings, args[1], x.ndim), None, None)]
+        kept = propagation.selected(space.spacings, args[1], x.ndim)
+        geometries = [space.geometry._replace(spacings=kept)]
     return labelled(result)
 
 
@@ -299,7 +315,9 @@ def _with_moved_spacings(
     moved = function(rows if is_joining else rows[0], *args[1:], **kwargs)
 
     def labelled(part: Tensor, row: Tensor) -> Any:
-        return label(part, Geometry(tuple(row.flatten().tolist()), None, None))
+        return label(
+            part, Geometry(tuple(row.flatten().tolist()), None, None, spaces[0].voxel_size)
+        )
 
     return (
         labelled(result, moved)

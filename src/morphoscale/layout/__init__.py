@@ -7,7 +7,9 @@ from morphoscale.layout.listing import (
     Listing,
     count_files,
     image_files,
+    is_nifti,
     list_folder,
+    split_suffix,
 )
 from morphoscale.layout.words import Item
 
@@ -22,5 +24,7 @@ __all__ = [
     "find_layout",
     "has_masks",
     "image_files",
+    "is_nifti",
     "list_folder",
+    "split_suffix",
 ]

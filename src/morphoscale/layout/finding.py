@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from morphoscale.errors import InputError
+from morphoscale.layout.channels import in_nnunet_folders
 from morphoscale.layout.classes import find_classes
 from morphoscale.layout.coco import Drawing
 from morphoscale.layout.exports import coco_files, find_drawings
@@ -28,8 +29,13 @@ class Layout:
     def items(self) -> list[Item]:
         return [item for split in self.splits.values() for item in split]
 
+    @cached_property
+    def further_channels(self) -> dict[str, list[str]]:
+        """By the image's first file, if each channel has one."""
+        return in_nnunet_folders(self.listing.images) if self.has_masks else {}
+
     def files_of(self, item: Item) -> tuple[str, ...]:
-        return item if self.has_masks else item[:1]
+        return (*item, *self.further_channels.get(item.image, [])) if self.has_masks else item[:1]
 
     @cached_property
     def files(self) -> list[str]:

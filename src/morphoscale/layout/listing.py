@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from morphoscale.errors import MissingDataError
 
+NIFTI_SUFFIXES = (".nii", ".nii.gz")
 IMAGE_SUFFIXES = (
     *(".png", ".tif", ".tiff", ".jpg", ".jpeg", ".jfif", ".jpe", ".bmp", ".webp", ".gif"),
-    *(".jp2", ".pbm", ".pgm", ".ppm"),
+    *(".jp2", ".pbm", ".pgm", ".ppm", *NIFTI_SUFFIXES),
 )
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
 _OUR_OUTPUTS = {"runs", "reports", "evaluations", "sweeps", "superseded", "wandb"}
@@ -33,6 +34,17 @@ class Listing:
     @cached_property
     def stamp_of(self) -> dict[str, str]:
         return dict(zip(self.names, self.stamps))
+
+
+def split_suffix(name: str) -> tuple[str, str]:
+    """`.nii.gz` is one suffix."""
+    is_double = name.lower().endswith(".nii.gz")
+    suffix = name[-len(".nii.gz") :] if is_double else PurePosixPath(name).suffix
+    return name.removesuffix(suffix), suffix
+
+
+def is_nifti(name: str) -> bool:
+    return name.lower().endswith(NIFTI_SUFFIXES)
 
 
 def list_folder(root: Path) -> Listing:
@@ -79,7 +91,7 @@ def count_files(names: Iterable[str], most: int = 6) -> str:
     for name in names:
         folder, _, file = name.rpartition("/")
         place = f" in {'/'.join(folder.split('/')[:2])}/" if folder else ""
-        kind = Path(file).suffix.lower() or "without extension"
+        kind = split_suffix(file)[1].lower() or "without extension"
         counts[kind + place if file else f"empty folder{place.removeprefix(' in')}"] += 1
     parts = [f"{count} {kind}" for kind, count in counts.most_common(most)]
     if rest := sum(count for _, count in counts.most_common()[most:]):

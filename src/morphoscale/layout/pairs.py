@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from morphoscale.errors import InputError
+from morphoscale.layout.channels import in_nnunet_folders
 from morphoscale.layout.listing import Listing, count_files
 from morphoscale.layout.words import Item, Kind, has_tag, meaning, pairing_key, without_tag
 
@@ -53,7 +54,9 @@ Files = dict[str, dict[str, str]]
 
 def find_pairs(listing: Listing, masks: str | None) -> dict[str, list[Item]] | None:
     """By split, or None if nothing here is named as a mask. `masks` names their folder."""
-    places = {name: _place(name.rpartition("/")[0], masks) for name in listing.images}
+    later = {name for names in in_nnunet_folders(listing.images).values() for name in names}
+    names = (name for name in listing.images if name not in later)
+    places = {name: _place(name.rpartition("/")[0], masks) for name in names}
     kinds = {place.kind for place in places.values()}
     if masks and not any(place.kind_folder == masks for place in places.values()):
         raise InputError(f"data.masks={masks}: {listing.root} has no folder of images by that name")

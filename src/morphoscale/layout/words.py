@@ -60,7 +60,7 @@ def composed(name: str) -> str:
 
 
 def pairing_key(name: str) -> str:
-    return composed(name.rpartition(".")[0]).casefold()
+    return composed(name).casefold().removesuffix(".gz").rpartition(".")[0]
 
 
 def has_tag(key: str, kind: Kind) -> bool:

@@ -8,6 +8,7 @@ from morphoscale.models.predictor import Predictor
 from morphoscale.models.pretrained import pretrained_pyramid
 from morphoscale.models.pyramid import Pyramid
 from morphoscale.models.segmenter import ScaleSegmenter
+from morphoscale.models.unet_pyramid import unet_pyramid
 
 __all__ = [
     "DenseNetwork",
@@ -20,4 +21,5 @@ __all__ = [
     "UNet",
     "cnn",
     "pretrained_pyramid",
+    "unet_pyramid",
 ]

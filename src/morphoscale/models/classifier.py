@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from morphoscale.models.network import Network, PoolingFor, block
 from morphoscale.nn import DilationLifting, Lifting, Reduction, ScalePool, SpatialMax, StridedPool2d
 from morphoscale.nn.members import call
+from morphoscale.nn.volumes import in_dims
 
 
 class ScaleClassifier(Network):
@@ -23,6 +24,7 @@ class ScaleClassifier(Network):
         reduction: Over the levels; the maximum by default.
         widths: The channels of each block.
         scale_size: How many levels a filter spans.
+        spatial_dims: 2 for images, or 3 for volumes (B,C,D,H,W).
 
     >>> import torch
     >>> ScaleClassifier()(torch.rand(2, 1, 40, 40)).shape
@@ -38,14 +40,15 @@ class ScaleClassifier(Network):
         reduction: Reduction | None = None,
         widths: Sequence[int] = (16, 16, 32, 32, 64),
         scale_size: int = 1,
+        spatial_dims: int = 2,
     ) -> None:
-        lifting = lifting or DilationLifting()
+        lifting, pooling = lifting or DilationLifting(), in_dims(pooling, spatial_dims)
         inputs = [in_channels * lifting.channels_per_input, *widths]
         layers: list[nn.Module] = []
         for index, width in enumerate(widths):
             pool = pooling(width) if pooling and index % 2 else None
             strided = isinstance(pool, StridedPool2d)
-            layers += block(inputs[index], width, 2 if strided else 1, scale_size)
+            layers += block(inputs[index], width, 2 if strided else 1, scale_size, spatial_dims)
             if pool and not strided:
                 layers.append(ScalePool(pool))
         super().__init__(lifting, layers, reduction)

@@ -1,5 +1,7 @@
 """The encoder-decoder of the MorphPool paper."""
 
+from functools import partial
+
 from torch import nn
 
 from morphoscale.functional.checks import check_counts
@@ -12,6 +14,7 @@ from morphoscale.nn import (
     ScaleCorrelation,
     ScaleSequential,
 )
+from morphoscale.nn.volumes import in_dims
 
 
 class DownUp(DenseNetwork):
@@ -26,6 +29,7 @@ class DownUp(DenseNetwork):
         unpooling: Builds an `Unpooling` from a number of channels.
         width: The channels of the first stage.
         stages: The number of poolings.
+        spatial_dims: 2 for images, or 3 for volumes (B,C,D,H,W).
     """
 
     def __init__(
@@ -36,16 +40,24 @@ class DownUp(DenseNetwork):
         unpooling: UnpoolingFor = MorphUnpool2d,
         width: int = 64,
         stages: int = 5,
+        spatial_dims: int = 2,
     ) -> None:
         check_counts(width=width, stages=stages)
         if pooling is None or unpooling is None:
             raise ValueError("the down-up network needs a pooling and an unpooling")
+        pooling, unpooling = in_dims(pooling, spatial_dims), in_dims(unpooling, spatial_dims)
+        unit = partial(block, spatial_dims=spatial_dims)
         layers: list[nn.Module] = []
         for stage in reversed(range(stages)):
             wide = width * 2**stage
             middle = Hourglass(pooling(wide), ScaleSequential(*layers), unpooling(wide))
             if stage:
-                layers = [*block(wide // 2, wide), middle, *block(wide, wide // 2)]
+                layers = [*unit(wide // 2, wide), middle, *unit(wide, wide // 2)]
             else:
-                layers = [*block(in_channels, wide), middle, ScaleCorrelation(wide, num_classes)]
+                first = unit(in_channels, wide)
+                layers = [
+                    *first,
+                    middle,
+                    ScaleCorrelation(wide, num_classes, spatial_dims=spatial_dims),
+                ]
         super().__init__(IdentityLifting(levels=1), layers)

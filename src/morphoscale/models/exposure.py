@@ -13,7 +13,7 @@ from torch import Tensor
 LEAST_SPAN = 20
 """In standard deviations of the noise, so that an empty field is not stretched into objects."""
 
-_SAMPLES_A_SIDE = 256
+_SAMPLES_A_SIDE = {2: 256, 3: 40}
 _ROUGHNESS_OF_NOISE = 0.283  # of white Gaussian noise with a standard deviation of 1
 _GRAIN_OF_NOISE = 0.459
 # A pixel, its eight neighbours, and one beyond what smoothing ties to it.
@@ -24,7 +24,7 @@ REACH, CONTRAST = 2, _HIGHEST - _LOWEST
 
 
 class Window(NamedTuple):
-    """The values from `low` to `low + span` become 0 to 1. Each is (B,C,1,1)."""
+    """The values from `low` to `low + span` become 0 to 1. Each is (B,C,1,…)."""
 
     low: Tensor
     span: Tensor
@@ -54,6 +54,8 @@ class Exposure:
 
     def measure(self, image: Tensor) -> Window:
         """The window of each image (B,C,H,W) of any dtype, from a grid of at most 256² pixels.
+
+        Of a volume (B,C,D,H,W) the grid has 40³, and neighbours lie within a plane.
 
         It leaves out NaN, specks of one or two pixels, borders of one value, and a thousandth at
         either end, or a tenth of the objects if they are rarer than that. It is at least
@@ -85,7 +87,8 @@ class Exposure:
         span = span.where(span > 0, 1)
         # A window wider than the values has room to put their median at the ground's level.
         low = (median - self.ground * span).maximum(high - span).minimum(low)
-        return Window(low[..., None], span[..., None])
+        other_axes = (..., *[None] * (image.ndim - 3))
+        return Window(low[other_axes], span[other_axes])
 
     def apply(self, image: Tensor, window: Window) -> Tensor:
         """The image in that window, as float32 within [−1, 2].
@@ -121,13 +124,18 @@ def _grain(samples: Tensor) -> Tensor:
 def _sample(image: Tensor) -> Tensor:
     """(B,C,N,offsets): the pixels at `_OFFSETS` from each point of a grid."""
     offsets = torch.tensor(_OFFSETS, device=image.device)
-    rows, columns = (_grid(n, offsets[:, axis]) for axis, n in enumerate(image.shape[2:]))
-    return image.detach()[:, :, rows[:, None], columns].float().flatten(2, 3)
+    axes = image.ndim - 2
+    by_axis = [0 * offsets[:, 0], offsets[:, 0], offsets[:, 1]][-axes:]
+    places = [
+        _grid(length, own, _SAMPLES_A_SIDE[axes])[:, *[None] * (axes - 1 - axis)]
+        for axis, (length, own) in enumerate(zip(image.shape[2:], by_axis))
+    ]
+    return image.detach()[:, :, *places].float().flatten(2, -2)
 
 
-def _grid(length: int, offsets: Tensor) -> Tensor:
+def _grid(length: int, offsets: Tensor, most: int) -> Tensor:
     """Evenly spread positions plus each offset, mirrored at the ends."""
-    count = cast(int, torch.sym_min(length, _SAMPLES_A_SIDE))
+    count = cast(int, torch.sym_min(length, most))
     at = (2 * torch.arange(count, device=offsets.device) + 1) * length // (2 * count)
     last = length - 1
     return (last - (last - (at[:, None] + offsets).abs()).abs()).clamp(min=0)
@@ -167,4 +175,6 @@ def _skipped(outstanding: Tensor, tail: Tensor) -> Tensor:
 
 
 def _mean_3x3(x: Tensor) -> Tensor:
+    if x.ndim == 5:
+        return _mean_3x3(x.flatten(1, 2)).unflatten(1, x.shape[1:3])
     return F.avg_pool2d(x, 3, stride=1, padding=1)

@@ -7,9 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from morphoscale.functional.levels import crop, take
-
-_LINEAR = {1: "linear", 2: "bilinear", 3: "trilinear"}
+from morphoscale.functional.levels import LINEAR, crop, take
 
 
 def fixed_size_of(network: nn.Module) -> int | None:
@@ -62,7 +60,7 @@ def _output(network: nn.Module, x: Tensor) -> Tensor:
         )
     y = y.to(torch.promote_types(y.dtype, torch.float32))
     if y.ndim > 2 and y.shape[2:] != x.shape[2:]:
-        y = F.interpolate(y, x.shape[2:], mode=_LINEAR[x.ndim - 2])
+        y = F.interpolate(y, x.shape[2:], mode=LINEAR[x.ndim - 2])
     return y
 
 

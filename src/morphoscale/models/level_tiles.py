@@ -23,8 +23,9 @@ def spaces_by_tile(
     spacings = pyramid.spacings_for(size)
     levels = pyramid.lifting.pyramid(image, spacings)
     bands = [_Bands(pyramid, level, tile) for level in levels]
+    steps = [pyramid.lifting.steps(spacing, image) for spacing in spacings]
     for region in regions(size, tile):
-        pieces = [_aligned(*pair, region) for pair in zip(bands, map(Fraction, spacings))]
+        pieces = [_aligned(*pair, region) for pair in zip(bands, steps)]
         yield region, ScaleSpace(pieces, spacings)
 
 
@@ -74,14 +75,14 @@ class _Bands:
         return self.pyramid.on_level(self.level[:, :, *read])[:, :, *kept].clone()
 
 
-def _aligned(bands: _Bands, spacing: Fraction, region: Region) -> Tensor:
+def _aligned(bands: _Bands, steps: list[Fraction], region: Region) -> Tensor:
     """A level's output on a region of the image, interpolated as the whole level would be."""
     read, origins = [], []
-    for part, length in zip(region, bands.level.shape[2:]):
-        periods = part.start // spacing.numerator  # there, a pixel of the level is one of the image
-        stop = min(math.floor((part.stop - 1) / spacing) + 2, length)
-        read.append(slice(periods * spacing.denominator, stop))
-        origins.append(periods * spacing.numerator)
+    for part, step, length in zip(region, steps, bands.level.shape[2:]):
+        periods = part.start // step.numerator  # there, a pixel of the level is one of the image
+        stop = min(math.floor((part.stop - 1) / step) + 2, length)
+        read.append(slice(periods * step.denominator, stop))
+        origins.append(periods * step.numerator)
     size = [part.stop - origin for part, origin in zip(region, origins)]
     skipped = (slice(part.start - origin, None) for part, origin in zip(region, origins))
-    return resample(bands[tuple(read)], 1 / spacing, size)[:, :, *skipped]
+    return resample(bands[tuple(read)], [1 / step for step in steps], size)[:, :, *skipped]

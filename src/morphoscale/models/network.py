@@ -34,10 +34,12 @@ UnpoolingFor = Callable[[int], Unpooling]
 
 
 def block(
-    in_channels: int, out_channels: int, stride: int = 1, scale_size: int = 1
+    in_channels: int, out_channels: int, stride: int = 1, scale_size: int = 1, spatial_dims: int = 2
 ) -> list[nn.Module]:
     """3×3 correlation, batch normalisation and ReLU."""
-    correlation = ScaleCorrelation(in_channels, out_channels, 3, scale_size, stride, bias=False)
+    correlation = ScaleCorrelation(
+        in_channels, out_channels, 3, scale_size, stride, bias=False, spatial_dims=spatial_dims
+    )
     return [correlation, ScaleBatchNorm(out_channels), nn.ReLU()]
 
 
@@ -86,22 +88,22 @@ class DenseNetwork(Network):
         """(B,H,W): the spacing that a `WeightedReduction` prefers at each pixel."""
         return local_scale(self.reduction, self.scale_space(image))
 
-    def infer(self, image: Tensor, rows: slice, columns: slice) -> Tensor:
-        """`self(image)[:, :, rows, columns]`, made a few classes at a time where that is the same.
+    def infer(self, image: Tensor, *region: slice) -> Tensor:
+        """`self(image)[:, :, *region]`, made a few classes at a time where that is the same.
 
         Before the reduction every level has a value for each class and pixel, which for many
         classes is far more than the output itself.
         """
         *body, head = self.trunk
         if type(head) is not ScaleCorrelation or not self._gains_by_parts(head):
-            return self(image)[:, :, rows, columns]
+            return self(image)[:, :, *region]
         features = call(ScaleSequential(*body), ScaleSpace.of(self.lifting(image)))
         output = None
         for start in range(0, len(head.weight), _CLASSES_AT_ONCE):
             some = slice(start, start + _CLASSES_AT_ONCE)
             bias = None if head.bias is None else head.bias[some]
             levels = scale_correlation(features, head.weight[some], bias, head.stride)
-            part = self.reduction(levels)[:, :, rows, columns]
+            part = self.reduction(levels)[:, :, *region]
             if output is None:
                 output = part.new_empty(len(part), len(head.weight), *part.shape[2:])
             output[:, some] = part

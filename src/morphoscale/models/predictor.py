@@ -24,6 +24,7 @@ class Predictor(nn.Module):
         network: From (B,C,H,W) to outputs for each image or for each pixel.
         offset, span: One number for each channel.
         exposure: Brings each image to one range. Without it, 1 is white in the images.
+        spatial_dims: 2 for images, or 3 for volumes (B,C,D,H,W).
     """
 
     offset: Tensor
@@ -35,11 +36,13 @@ class Predictor(nn.Module):
         offset: Sequence[float],
         span: Sequence[float],
         exposure: Exposure | None = None,
+        spatial_dims: int = 2,
     ) -> None:
         super().__init__()
         self.network, self.exposure = network, exposure
-        self.register_buffer("offset", torch.tensor(offset, dtype=torch.float32)[:, None, None])
-        self.register_buffer("span", torch.tensor(span, dtype=torch.float32)[:, None, None])
+        shape = (-1, *[1] * spatial_dims)
+        self.register_buffer("offset", torch.tensor(offset, dtype=torch.float32).view(shape))
+        self.register_buffer("span", torch.tensor(span, dtype=torch.float32).view(shape))
 
     def forward(self, image: Tensor) -> Tensor:
         return self.network(self.normalize(image))
@@ -56,19 +59,21 @@ class Predictor(nn.Module):
     def tiles(
         self, image: Tensor, white: float = 1.0, tile: int = TILE, scales: bool = False
     ) -> Iterator[tuple[Region, Tensor]]:
-        """The output for `image / white` (B,C,H,W) piece by piece, each with its rows and columns.
+        """The output for `image / white` (B,C,H,W) piece by piece, each with its place.
 
         Tiles are aligned to the network's strides and overlap by its reach, so that the pieces
         equal the output for the whole image. A network of unknown reach gets the whole at once.
         A `Pyramid` overlaps by what it states. The image may have any dtype, and lie on any device.
-        With `scales`, the output is the local scale (B,1,H,W).
+        With `scales`, the output is the local scale (B,1,H,W). A volume's tiles are cubes of about
+        `tile`² voxels.
         """
+        tile = tile if image.ndim == 4 else round(tile ** (2 / 3))
         if isinstance(self.network, Pyramid) and max(image.shape[2:]) > tile:
             yield from self._pyramid_tiles(self.network, image, white, tile, scales)
             return
         pieces = self._pieces(image, white, *self._tiling(image, white, tile))
-        for region, x, (rows, columns) in pieces:
-            yield region, self._output(x, rows, columns, scales)
+        for region, x, kept in pieces:
+            yield region, self._output(x, kept, scales)
 
     def _pyramid_tiles(
         self, pyramid: Pyramid, image: Tensor, white: float, tile: int, scales: bool
@@ -87,23 +92,22 @@ class Predictor(nn.Module):
     ) -> Iterator[tuple[Region, Tensor, Region]]:
         """Where each tile goes, what the network sees of it with its margin, and what to keep."""
         window = self.exposure.measure(image) if self.exposure else None
-        rows, columns = (_cuts(length, tile, margin) for length in image.shape[2:])
-        for row, column in itertools.product(rows, columns):
-            read, keep, target = zip(row, column)
-            piece = image[:, :, read[0], read[1]].to(self.span)
+        for cuts in itertools.product(*(_cuts(n, tile, margin) for n in image.shape[2:])):
+            read, keep, target = zip(*cuts)
+            piece = image[:, :, *read].to(self.span)
             if self.exposure and window:
                 piece = self.exposure.apply(piece, window.to(piece.device))
             else:
                 piece = piece / white
             yield target, self.standardize(piece), keep
 
-    def _output(self, x: Tensor, rows: slice, columns: slice, scales: bool) -> Tensor:
+    def _output(self, x: Tensor, kept: Region, scales: bool) -> Tensor:
         if scales:
             assert isinstance(self.network, DenseNetwork | Pyramid)
-            return self.network.local_scale(x)[:, None, rows, columns]
+            return self.network.local_scale(x)[:, None, *kept]
         if isinstance(self.network, DenseNetwork):
-            return self.network.infer(x, rows, columns)
-        return self.network(x)[:, :, rows, columns]
+            return self.network.infer(x, *kept)
+        return self.network(x)[:, :, *kept]
 
     def _tiling(self, image: Tensor, white: float, tile: int) -> tuple[int, int]:
         side = max(image.shape[2:])
@@ -119,7 +123,7 @@ class Predictor(nn.Module):
         """The span of the values that the network will see, found in bands to spare memory."""
         if self.exposure:
             return exposures.CONTRAST / self.span.min().item()
-        bands = (self.standardize(band.to(self.span) / white) for band in image.split(256, 2))
+        bands = (self.standardize(band.to(self.span) / white) for band in image.split(16, 2))
         extremes = [float(extreme) for band in bands for extreme in band.aminmax()]
         return max(extremes) - min(extremes)
 

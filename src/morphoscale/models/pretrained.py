@@ -1,6 +1,5 @@
 """A pretrained backbone, with a head for the task, in a `Pyramid`."""
 
-import math
 from typing import Any
 
 import torch.nn.functional as F
@@ -9,7 +8,7 @@ from torch import Tensor, nn
 from morphoscale.functional.checks import check_counts
 from morphoscale.models.backbones import Backbone
 from morphoscale.models.network import PoolingFor
-from morphoscale.models.pyramid import Pyramid
+from morphoscale.models.pyramid import Pyramid, finest_for
 from morphoscale.nn import Lifting, Reduction, WeightedReduction
 
 _AMPLE_RADIUS = 32
@@ -68,6 +67,7 @@ def pretrained_pyramid(
     overlap: int = 128,
     finest: float | None = None,
     smallest_radius: float | None = None,
+    spatial_dims: int = 2,
 ) -> Pyramid:
     """A timm classifier, or its features under a `FeatureDecoder`, shared over a pyramid.
 
@@ -85,7 +85,10 @@ def pretrained_pyramid(
         finest: As in `Pyramid`. By default, the coarsest octave from 1 on which `smallest_radius`
             is still 32 pixels.
         smallest_radius: Of the objects in the training images, if it is known.
+        spatial_dims: Must be 2.
     """
+    if spatial_dims != 2:
+        raise ValueError("the pretrained backbones take planes; for volumes, use unet_pyramid")
     check_counts(width=width)
     reduction = reduction or WeightedReduction()
     outputs = num_classes + getattr(reduction, "own_channels", 0)
@@ -97,8 +100,7 @@ def pretrained_pyramid(
         network = FeatureDecoder(features, outputs, width)
     else:
         network = Backbone(*common, num_classes=outputs)
-    if finest is None:
-        finest = 2 ** max(math.floor(math.log2((smallest_radius or 1) / _AMPLE_RADIUS)), 0)
+    finest = finest_for(smallest_radius, _AMPLE_RADIUS) if finest is None else finest
     multiple = strides[1] if per_pixel else 1
     return Pyramid(network, lifting, reduction, multiple, smallest, finest, largest, overlap)
 

@@ -24,7 +24,8 @@ class Pyramid(nn.Module):
 
     Args:
         network: From (B,C,H,W) to (B,K) or (B,K,H/s,W/s). Of a tuple the first entry counts, and
-            of a mapping "out", "logits" or the first. It is neither copied nor changed.
+            of a mapping "out", "logits" or the first. It is neither copied nor changed. It may be
+            a network of volumes.
         lifting: Any lifting; its levels are always subsampled here. By default `BinomialLifting`
             with spacings from ½ to 32, of which 1, 2 and 4 are trained on.
         reduction: The mean by default. `WeightedReduction` takes the last of the K outputs.
@@ -82,7 +83,7 @@ class Pyramid(nn.Module):
             outputs = map_with_shared_statistics(self.on_level, levels)
         else:
             outputs = [self.on_level(level) for level in levels]
-        return _as_space(outputs, spacings, image)
+        return self._as_space(outputs, spacings, image)
 
     def levels(self, image: Tensor) -> list[Tensor]:
         """The same as a list, finest first."""
@@ -131,14 +132,21 @@ class Pyramid(nn.Module):
                 part = part.index_select(dim, rows)
             levels += self.lifting.pyramid(part, [spacing])
         levels += self.lifting.pyramid(image, spacings[optional:])
-        every = _as_space([self.on_level(level) for level in levels], spacings, image).aligned()
+        outputs = [self.on_level(level) for level in levels]
+        every = self._as_space(outputs, spacings, image).aligned()
         # Each twice, which changes no reduction: an exported axis may never have the length 1.
         return every.index_select(2, torch.arange(2 * first, 2 * stop, device=image.device) // 2)
+
+    def _as_space(self, outputs: list[Tensor], spacings: list[float], image: Tensor) -> ScaleSpace:
+        if outputs[0].ndim == 2:
+            return ScaleSpace(outputs, spacings)
+        return ScaleSpace(outputs, spacings, image.shape[2:], self.lifting.voxel_size)
 
     def extra_repr(self) -> str:
         names = ("multiple", "smallest", "finest", "largest", "overlap", "window")
         return ", ".join(f"{name}={getattr(self, name)}" for name in names)
 
 
-def _as_space(outputs: list[Tensor], spacings: list[float], image: Tensor) -> ScaleSpace:
-    return ScaleSpace(outputs, spacings, image.shape[2:] if outputs[0].ndim > 2 else None)
+def finest_for(radius: float | None, ample: float) -> float:
+    """The coarsest octave from 1 on which objects of `radius` still have the `ample` one."""
+    return 2 ** max(math.floor(math.log2((radius or 1) / ample)), 0)

@@ -11,6 +11,7 @@ from morphoscale.nn import (
     ScaleCorrelation,
     ScaleSequential,
 )
+from morphoscale.nn.volumes import in_dims
 
 
 class ScaleSegmenter(DenseNetwork):
@@ -29,6 +30,7 @@ class ScaleSegmenter(DenseNetwork):
         width: The channels of each hidden layer.
         scale_size: How many levels a filter spans.
         skip: Whether features also go around each pooling, as in a U-Net.
+        spatial_dims: 2 for images, or 3 for volumes (B,C,D,H,W).
 
     >>> import torch
     >>> ScaleSegmenter()(torch.rand(2, 1, 40, 40)).shape
@@ -46,9 +48,11 @@ class ScaleSegmenter(DenseNetwork):
         width: int = 16,
         scale_size: int = 1,
         skip: bool = False,
+        spatial_dims: int = 2,
     ) -> None:
         lifting = lifting or DilationLifting()
-        stage = partial(block, out_channels=width, scale_size=scale_size)
+        stage = partial(block, out_channels=width, scale_size=scale_size, spatial_dims=spatial_dims)
+        pooling, unpooling = in_dims(pooling, spatial_dims), in_dims(unpooling, spatial_dims)
         layers = stage(in_channels * lifting.channels_per_input)
         if pooling and unpooling:
             joined = 2 * width if skip else width
@@ -62,5 +66,5 @@ class ScaleSegmenter(DenseNetwork):
         else:
             layers += [layer for _ in range(4) for layer in stage(width)]
         outputs = num_classes + getattr(reduction, "own_channels", 0)
-        layers.append(ScaleCorrelation(width, outputs, 3, scale_size))
+        layers.append(ScaleCorrelation(width, outputs, 3, scale_size, spatial_dims=spatial_dims))
         super().__init__(lifting, layers, reduction)

@@ -42,6 +42,13 @@ from morphoscale.nn.reductions import (
 )
 from morphoscale.nn.sequential import ScaleSequential
 from morphoscale.nn.structures import FlatStructure, GeneralStructure, ParabolicStructure
+from morphoscale.nn.volumes import (
+    MaxUnpool3d,
+    MorphPool3d,
+    MorphUnpool3d,
+    StridedPool3d,
+    TrilinearUnpool3d,
+)
 
 __all__ = [
     "BilinearUnpool2d",
@@ -60,9 +67,12 @@ __all__ = [
     "LogSumExpReduction",
     "MaxReduction",
     "MaxUnpool2d",
+    "MaxUnpool3d",
     "MeanReduction",
     "MorphPool2d",
+    "MorphPool3d",
     "MorphUnpool2d",
+    "MorphUnpool3d",
     "MorphologicalLifting",
     "OpeningLifting",
     "ParabolicStructure",
@@ -78,7 +88,9 @@ __all__ = [
     "SoftmaxReduction",
     "SpatialMax",
     "StridedPool2d",
+    "StridedPool3d",
     "TopHatLifting",
+    "TrilinearUnpool3d",
     "Unpooling",
     "WeightedReduction",
 ]

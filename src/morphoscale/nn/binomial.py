@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from fractions import Fraction
 from typing import cast
 
 import torch
@@ -21,36 +20,46 @@ class BinomialLifting(Lifting):
     Its σ is about 0.4·d. `GaussianLifting` has 0.25·d, which lets fine textures alias.
 
     Args:
-        levels, subsample, training_levels: As in `Lifting`, but `subsample` must be true.
+        levels, subsample, training_levels, voxel_size: As in `Lifting`; `subsample` must be true.
     """
 
     def __init__(
-        self, levels: Levels = 5, subsample: bool = True, training_levels: Levels | None = None
+        self,
+        levels: Levels = 5,
+        subsample: bool = True,
+        training_levels: Levels | None = None,
+        voxel_size: Sequence[float] | None = None,
     ) -> None:
         if not subsample:
             raise ValueError("a binomial pyramid is always subsampled")
-        super().__init__(levels, True, training_levels)
+        super().__init__(levels, True, training_levels, voxel_size)
 
     def pyramid(self, image: Tensor, spacings: Sequence[float]) -> list[Tensor]:
-        levels, octave = [], 1
+        levels, octaves = [], [1] * (image.ndim - 2)
         for spacing in spacings:
-            while spacing >= 2 * octave:
-                image, octave = self.downscale(image), 2 * octave
-            levels.append(resample(image, Fraction(spacing) / octave))
+            steps = self.steps(spacing, image)
+            for axis, step in enumerate(steps):
+                while step >= 2 * octaves[axis]:
+                    image, octaves[axis] = _halved(image, 2 + axis), 2 * octaves[axis]
+            levels.append(resample(image, [step / octave for step, octave in zip(steps, octaves)]))
         return levels
 
     def downscale(self, image: Tensor) -> Tensor:
         for dim in range(2, image.ndim):
-            length = image.shape[dim]
-            count = kept = (length + 1) // 2
-            if torch.compiler.is_exporting():  # where no axis may have the length 1
-                count = cast(int, torch.sym_max(count, 2))
-            even = 2 * torch.arange(count, device=image.device).clamp(max=kept - 1)
-            before, centre, after = (
-                take(image, dim, (even + shift).clamp(0, length - 1)) for shift in (-1, 0, 1)
-            )
-            image = (before + after) / 4 + centre / 2
+            image = _halved(image, dim)
         return image
 
     def radius(self, t: float, contrast: float) -> int:
         return 2 * math.ceil(math.sqrt(16 * t))
+
+
+def _halved(image: Tensor, dim: int) -> Tensor:
+    length = image.shape[dim]
+    count = kept = (length + 1) // 2
+    if torch.compiler.is_exporting():  # where no axis may have the length 1
+        count = cast(int, torch.sym_max(count, 2))
+    even = 2 * torch.arange(count, device=image.device).clamp(max=kept - 1)
+    before, centre, after = (
+        take(image, dim, (even + shift).clamp(0, length - 1)) for shift in (-1, 0, 1)
+    )
+    return (before + after) / 4 + centre / 2

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import torch.nn.functional as F
 from torch import Tensor
 
-from morphoscale import functional as MF
 from morphoscale.functional import ScaleSpace
-from morphoscale.functional.checks import check_tensor
+from morphoscale.functional.checks import check_image
+from morphoscale.functional.pooling import morph_pool
 from morphoscale.nn.liftings import Lifting
 from morphoscale.nn.structures import ParabolicStructure
 
@@ -16,7 +16,8 @@ from morphoscale.nn.structures import ParabolicStructure
 class Cascade(Lifting):
     """Level 0 is the image, and level k+1 is level k filtered by a 3×3 operator B dilated by 2^k.
 
-    Level k of `downscale(x)`, which is B followed by subsampling, is level k+1 of x at 2p.
+    Level k of `downscale(x)`, which is B followed by subsampling, is level k+1 of x at 2p. That
+    holds for a volume too, whose voxels count as cubes.
     """
 
     def __init__(self, levels: int = 5, subsample: bool = False) -> None:
@@ -24,12 +25,15 @@ class Cascade(Lifting):
             raise ValueError(f"a cascade has one level per octave; give their number, not {levels}")
         super().__init__(levels, subsample)
 
+    def set_voxel_size(self, voxel_size: Sequence[float] | None) -> None:
+        self.voxel_size = None
+
     def step(self, image: Tensor, stride: int, dilation: int) -> Tensor:
         """B."""
         raise NotImplementedError
 
     def forward(self, image: Tensor) -> ScaleSpace:
-        check_tensor(image, "BCHW", "image")
+        check_image(image, "image")
         if self.subsample:
             return self.assemble(self.pyramid(image, self.spacings), image)
         levels = [image]
@@ -59,12 +63,12 @@ class GaussianCascade(Cascade):
     """
 
     def step(self, image: Tensor, stride: int, dilation: int) -> Tensor:
-        x = F.pad(image, (dilation,) * 4)
+        x = F.pad(image, (dilation,) * (2 * (image.ndim - 2)))
         for length in image.shape[2:]:
             before, centre, after = (
                 x[:, :, start : start + length : stride] for start in (0, dilation, 2 * dilation)
             )
-            x = ((before + after) / 4 + centre / 2).transpose(2, 3)
+            x = ((before + after) / 4 + centre / 2).movedim(2, -1)
         return x
 
 
@@ -82,4 +86,7 @@ class DilationCascade(Cascade):
         self.structure = ParabolicStructure(1, 3, t)
 
     def step(self, image: Tensor, stride: int, dilation: int) -> Tensor:
-        return MF.morph_pool2d(image, self.structure(), stride, dilation)[0]
+        h, axes = self.structure(), image.ndim - 2
+        if axes == 3:  # a paraboloid is the sum of its sections
+            h = h[:, None] + h[:, :, 1, None, None]
+        return morph_pool(image, h, stride, dilation, axes)[0]

@@ -26,7 +26,7 @@ def fuse_first(layers: _Layers, x: Tensor | ScaleSpace) -> tuple[int, ScaleSpace
         return None
     space = ScaleSpace.of(x)
     level = space.levels[0]
-    if not level.is_cpu or level.ndim != 4 or not level.numel():
+    if not level.is_cpu or level.ndim != 4 or not level.numel() or space.voxel_size:
         return None
     dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else level.dtype
     if dtype not in _FUSED_DTYPES or level.dtype not in _FUSED_DTYPES:
@@ -43,6 +43,8 @@ def fuse_first(layers: _Layers, x: Tensor | ScaleSpace) -> tuple[int, ScaleSpace
 def _correlation(layers: _Layers) -> ScaleCorrelation | None:
     layer = layers[0] if layers else None
     if type(layer) is not ScaleCorrelation or layer.weight.dtype != torch.float32:
+        return None
+    if layer.weight.ndim != 5:
         return None
     depth, height, width = layer.weight.shape[2:]
     return layer if depth == 1 and layer.groups == 1 and height == width and height % 2 else None

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from morphoscale.functional import ScaleSpace, scale_correlation
-from morphoscale.functional.checks import check_counts
+from morphoscale.functional.checks import check_counts, check_spatial_dims
 from morphoscale.functional.scale_space import Operand
 from morphoscale.nn.pooling import Pooling
 from morphoscale.ops.transforms import is_transformed
@@ -47,11 +47,12 @@ class ScaleCorrelation(ScaleLayer):
     Args:
         in_channels: C.
         out_channels: O.
-        kernel_size: The filters' side, or their height and width.
+        kernel_size: The filters' side, or one for each spatial axis.
         scale_size: How many levels a filter spans: its own, and those above.
         stride: The step from one output pixel to the next.
         bias: Whether to learn a bias, which starts at 0.
         groups: Into how many separate blocks the channels fall, as in `torch.nn.Conv2d`.
+        spatial_dims: 2 for images or 3 for volumes, where `kernel_size` is one side.
     """
 
     def __init__(
@@ -63,6 +64,7 @@ class ScaleCorrelation(ScaleLayer):
         stride: int = 1,
         bias: bool = True,
         groups: int = 1,
+        spatial_dims: int = 2,
     ) -> None:
         super().__init__()
         check_counts(
@@ -72,9 +74,10 @@ class ScaleCorrelation(ScaleLayer):
             stride=stride,
             groups=groups,
         )
-        sides = tuple(kernel_size) if isinstance(kernel_size, Sequence) else (kernel_size,) * 2
-        if len(sides) != 2:
-            raise ValueError(f"kernel_size must be a side, or a height and a width, not {sides}")
+        check_spatial_dims(spatial_dims)
+        sides = kernel_size if isinstance(kernel_size, Sequence) else [kernel_size] * spatial_dims
+        if len(sides) not in (spatial_dims, 3):
+            raise ValueError(f"kernel_size must be a side, or one for each axis, not {sides}")
         for side in sides:
             check_counts(kernel_size=side)
         if in_channels % groups or out_channels % groups:
@@ -180,5 +183,6 @@ class SpatialMax(ScaleLayer):
 
 def _peak(x: Tensor) -> Tensor:
     if (x.requires_grad or is_transformed()) and not torch.compiler.is_exporting():
-        return F.max_pool2d(x, list(x.shape[2:])).flatten(1)  # a much cheaper backward pass
-    return x.amax((2, 3))
+        planes = x.flatten(2, -2)
+        return F.max_pool2d(planes, list(planes.shape[2:])).flatten(1)  # a much cheaper backward
+    return x.amax(tuple(range(2, x.ndim)))

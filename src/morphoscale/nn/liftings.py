@@ -1,4 +1,4 @@
-"""Liftings: from an image (B,C,H,W) to its `ScaleSpace`."""
+"""Liftings: from an image (B,C,H,W) or a volume (B,C,D,H,W) to its `ScaleSpace`."""
 
 import math
 from collections.abc import Sequence
@@ -9,9 +9,14 @@ from torch import Tensor, nn
 
 from morphoscale import functional as MF
 from morphoscale.functional import ScaleSpace
-from morphoscale.functional.checks import check_counts, check_positive, check_tensor
+from morphoscale.functional.checks import (
+    check_counts,
+    check_image,
+    check_positive,
+    checked_voxel_size,
+)
 from morphoscale.functional.gaussian import gaussian_radius
-from morphoscale.functional.levels import resample
+from morphoscale.functional.levels import axis_steps, resample
 
 Levels = int | Sequence[float]
 
@@ -30,8 +35,8 @@ def _spacings(levels: Levels, subsample: bool) -> list[float]:
 class Lifting(nn.Module):
     """The level of spacing d is the image filtered to the time `t = d² / 16`.
 
-    It maps (B,C,H,W) to a `ScaleSpace`, whose later layers dilate their filters by d. No weight
-    depends on the levels, so a network can train on some and predict with more.
+    It maps (B,C,H,W) or (B,C,D,H,W) to a `ScaleSpace`, whose later layers dilate their filters by
+    d. No weight depends on the levels, so a network can train on some and predict with more.
 
     A subclass defines `filter`, and `radius` so that its networks can be tiled.
 
@@ -41,25 +46,43 @@ class Lifting(nn.Module):
         subsample: Whether a level keeps only every d-th pixel, in place of dilated filters. That
             costs 1/d² as much, and allows d in quarters, such as 1.5.
         training_levels: Replaces `levels` in training mode.
+        voxel_size: One length for each axis, of which only the ratios count. Filters are round in
+            those lengths, and spacings count in the finest, as `ScaleSpace` describes.
     """
 
     channels_per_input = 1
 
     def __init__(
-        self, levels: Levels = 5, subsample: bool = False, training_levels: Levels | None = None
+        self,
+        levels: Levels = 5,
+        subsample: bool = False,
+        training_levels: Levels | None = None,
+        voxel_size: Sequence[float] | None = None,
     ) -> None:
         super().__init__()
+        self.set_voxel_size(voxel_size)
         self.subsample = subsample
         self._spacings = self._training_spacings = _spacings(levels, subsample)
         if training_levels is not None:
             self._training_spacings = _spacings(training_levels, subsample)
+
+    def set_voxel_size(self, voxel_size: Sequence[float] | None) -> None:
+        """It is kept in units of the finest axis, and as None if all are equal."""
+        lengths = checked_voxel_size(voxel_size, 1 if voxel_size is None else len(voxel_size))
+        ratios = tuple(length / min(lengths) for length in lengths)
+        self.voxel_size = ratios if max(ratios) > 1 else None
+
+    def steps(self, spacing: float, image: Tensor) -> list[Fraction]:
+        """Of the subsampled level of that spacing, along each axis."""
+        checked_voxel_size(self.voxel_size, image.ndim - 2)
+        return axis_steps(spacing, self.voxel_size, image.ndim - 2)
 
     @property
     def spacings(self) -> list[float]:
         return self._training_spacings if self.training else self._spacings
 
     def forward(self, image: Tensor) -> ScaleSpace:
-        check_tensor(image, "BCHW", "image")
+        check_image(image, "image")
         if self.subsample:
             levels = self.pyramid(image, self.spacings)
         else:
@@ -69,18 +92,18 @@ class Lifting(nn.Module):
     def assemble(self, levels: Sequence[Tensor], image: Tensor) -> ScaleSpace:
         """What `forward` returns, given the `levels` of `image`."""
         size = image.shape[2:] if self.subsample else None
-        return ScaleSpace(levels, self.spacings, size).stacked()
+        return ScaleSpace(levels, self.spacings, size, self.voxel_size).stacked()
 
     def pyramid(self, image: Tensor, spacings: Sequence[float]) -> list[Tensor]:
         """The subsampled levels of these rising `spacings`."""
-        return [self.sample(image, d**2 / 16, Fraction(d)) for d in spacings]
+        return [self.sample(image, d**2 / 16, self.steps(d, image)) for d in spacings]
 
-    def sample(self, image: Tensor, t: float, step: Fraction) -> Tensor:
-        """`filter` at every `step`-th pixel. Define it where that can be had more cheaply."""
-        return resample(self.filter(image, t), step)
+    def sample(self, image: Tensor, t: float, steps: Sequence[Fraction]) -> Tensor:
+        """`filter` at these steps along the axes. Define it where that can be had more cheaply."""
+        return resample(self.filter(image, t), steps)
 
     def filter(self, image: Tensor, t: float) -> Tensor:
-        """The image (B,C,H,W) at the time t, at the same size."""
+        """The image at the time t, at the same size."""
         raise NotImplementedError
 
     def radius(self, t: float, contrast: float) -> int | None:
@@ -89,7 +112,7 @@ class Lifting(nn.Module):
 
     def downscale(self, image: Tensor) -> Tensor:
         """The action on images that a shift of one octave stands for."""
-        return image[:, :, ::2, ::2]
+        return resample(image, Fraction(2))
 
     def extra_repr(self) -> str:
         return f"levels={self.spacings}, subsample={self.subsample}"
@@ -99,7 +122,7 @@ class IdentityLifting(Lifting):
     """Every level is the image itself.
 
     Args:
-        levels, subsample, training_levels: As in `Lifting`.
+        levels, subsample, training_levels, voxel_size: As in `Lifting`.
     """
 
     def filter(self, image: Tensor, t: float) -> Tensor:
@@ -113,16 +136,17 @@ class GaussianLifting(Lifting):
     """`discrete_gaussian` with variance t.
 
     Args:
-        levels, subsample, training_levels: As in `Lifting`.
+        levels, subsample, training_levels, voxel_size: As in `Lifting`.
     """
 
     def filter(self, image: Tensor, t: float) -> Tensor:
-        return MF.discrete_gaussian(image, t)
+        return MF.discrete_gaussian(image, t, voxel_size=self.voxel_size)
 
-    def sample(self, image: Tensor, t: float, step: Fraction) -> Tensor:
-        if step.denominator == 1:
-            return MF.discrete_gaussian(image, t, step.numerator)
-        return super().sample(image, t, step)
+    def sample(self, image: Tensor, t: float, steps: Sequence[Fraction]) -> Tensor:
+        if all(step.denominator == 1 for step in steps):
+            strides = [step.numerator for step in steps]
+            return MF.discrete_gaussian(image, t, strides, self.voxel_size)
+        return super().sample(image, t, steps)
 
     def radius(self, t: float, contrast: float) -> int:
         return gaussian_radius(t)
@@ -137,6 +161,7 @@ class MorphologicalLifting(Lifting):
         levels, subsample, training_levels: As in `Lifting`.
         c: Its starting value.
         channels: 1 to share c, or C to learn one for each of the image's channels.
+        voxel_size: As in `Lifting`.
     """
 
     passes = 1
@@ -148,8 +173,9 @@ class MorphologicalLifting(Lifting):
         training_levels: Levels | None = None,
         c: float = 2.0,
         channels: int = 1,
+        voxel_size: Sequence[float] | None = None,
     ) -> None:
-        super().__init__(levels, subsample, training_levels)
+        super().__init__(levels, subsample, training_levels, voxel_size)
         check_positive(c=c)
         self.log_c = nn.Parameter(torch.full((channels,), math.log(c)))
 
@@ -166,14 +192,14 @@ class DilationLifting(MorphologicalLifting):
 
     Args:
         levels, subsample, training_levels: As in `Lifting`.
-        c, channels: As in `MorphologicalLifting`.
+        c, channels, voxel_size: As in `MorphologicalLifting`.
 
     >>> DilationLifting(levels=4)(torch.rand(2, 3, 32, 32)).shape
     torch.Size([2, 3, 4, 32, 32])
     """
 
     def filter(self, image: Tensor, t: float) -> Tensor:
-        return MF.quadratic_dilation(image, self.c * t)
+        return MF.quadratic_dilation(image, self.c * t, self.voxel_size)
 
 
 class ErosionLifting(MorphologicalLifting):
@@ -181,11 +207,11 @@ class ErosionLifting(MorphologicalLifting):
 
     Args:
         levels, subsample, training_levels: As in `Lifting`.
-        c, channels: As in `MorphologicalLifting`.
+        c, channels, voxel_size: As in `MorphologicalLifting`.
     """
 
     def filter(self, image: Tensor, t: float) -> Tensor:
-        return MF.quadratic_erosion(image, self.c * t)
+        return MF.quadratic_erosion(image, self.c * t, self.voxel_size)
 
 
 class ClosingLifting(MorphologicalLifting):
@@ -193,13 +219,13 @@ class ClosingLifting(MorphologicalLifting):
 
     Args:
         levels, subsample, training_levels: As in `Lifting`.
-        c, channels: As in `MorphologicalLifting`.
+        c, channels, voxel_size: As in `MorphologicalLifting`.
     """
 
     passes = 2
 
     def filter(self, image: Tensor, t: float) -> Tensor:
-        return MF.quadratic_closing(image, self.c * t)
+        return MF.quadratic_closing(image, self.c * t, self.voxel_size)
 
 
 class OpeningLifting(MorphologicalLifting):
@@ -207,13 +233,13 @@ class OpeningLifting(MorphologicalLifting):
 
     Args:
         levels, subsample, training_levels: As in `Lifting`.
-        c, channels: As in `MorphologicalLifting`.
+        c, channels, voxel_size: As in `MorphologicalLifting`.
     """
 
     passes = 2
 
     def filter(self, image: Tensor, t: float) -> Tensor:
-        return MF.quadratic_opening(image, self.c * t)
+        return MF.quadratic_opening(image, self.c * t, self.voxel_size)
 
 
 class TopHatLifting(MorphologicalLifting):
@@ -223,7 +249,7 @@ class TopHatLifting(MorphologicalLifting):
 
     Args:
         levels, subsample, training_levels: As in `Lifting`.
-        c, channels: As in `MorphologicalLifting`.
+        c, channels, voxel_size: As in `MorphologicalLifting`.
     """
 
     passes = 2
@@ -231,7 +257,8 @@ class TopHatLifting(MorphologicalLifting):
 
     def filter(self, image: Tensor, t: float) -> Tensor:
         opened, closed = (
-            f(image, self.c * t) for f in (MF.quadratic_opening, MF.quadratic_closing)
+            f(image, self.c * t, self.voxel_size)
+            for f in (MF.quadratic_opening, MF.quadratic_closing)
         )
         return torch.cat([image - opened, closed - image], 1)
 
@@ -241,11 +268,12 @@ class SelfDualLifting(MorphologicalLifting):
 
     Args:
         levels, subsample, training_levels: As in `Lifting`.
-        c, channels: As in `MorphologicalLifting`.
+        c, channels, voxel_size: As in `MorphologicalLifting`.
     """
 
     def filter(self, image: Tensor, t: float) -> Tensor:
         grown, shrunk = (
-            f(image, self.c * t) for f in (MF.quadratic_dilation, MF.quadratic_erosion)
+            f(image, self.c * t, self.voxel_size)
+            for f in (MF.quadratic_dilation, MF.quadratic_erosion)
         )
         return (grown + shrunk) / 2

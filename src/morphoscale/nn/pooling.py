@@ -1,4 +1,4 @@
-"""Halving and restoring the resolution of (B,C,H,W) images."""
+"""Halving and restoring the resolution of (B,C,H,W) images. For volumes, see `volumes`."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -7,12 +7,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from morphoscale import functional as MF
 from morphoscale.functional import Provenance
-from morphoscale.functional.levels import crop
+from morphoscale.functional.correlation import CONVOLUTIONS
+from morphoscale.functional.levels import LINEAR, crop
+from morphoscale.functional.pooling import max_unpool, morph_pool, morph_unpool
 from morphoscale.nn.structures import GeneralStructure
 
-Structure = Callable[[int, int], nn.Module]
+Structure = Callable[..., nn.Module]
+"""Takes `channels` and a side, and for volumes `spatial_dims`."""
 
 
 class Pooling(Protocol):
@@ -39,7 +41,26 @@ class Unpooling(Protocol):
     def __call__(self, y: Tensor, provenance: Provenance, /) -> Tensor: ...
 
 
-class MorphPool2d(nn.Module):
+class _Resampler(nn.Module):
+    spatial_dims = 2
+
+    def _built(self, structure: Structure, channels: int, side: int) -> nn.Module:
+        if self.spatial_dims == 2:
+            return structure(channels, side)
+        return structure(channels, side, spatial_dims=self.spatial_dims)
+
+
+class _Convolving(_Resampler):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.conv = (nn.Conv2d if self.spatial_dims == 2 else nn.Conv3d)(channels, channels, 3)
+
+    def _convolved(self, x: Tensor, stride: int, dilation: int) -> Tensor:
+        convolve = CONVOLUTIONS[self.spatial_dims]
+        return convolve(x, self.conv.weight, self.conv.bias, stride, dilation, dilation)
+
+
+class MorphPool2d(_Resampler):
     """`morph_pool2d` with a structuring function of its own; replaces `torch.nn.MaxPool2d`.
 
     `MorphPool2d(C, return_provenance=False)` starts out equal to `MaxPool2d(3, 2, padding=1)`.
@@ -68,14 +89,14 @@ class MorphPool2d(nn.Module):
         super().__init__()
         self.kernel_size, self.stride = kernel_size, stride
         self.return_provenance = return_provenance
-        self.structure = structure(channels, kernel_size)
+        self.structure = self._built(structure, channels, kernel_size)
 
     def forward(self, x: Tensor, dilation: int = 1) -> tuple[Tensor, Provenance] | Tensor:
-        y, provenance = MF.morph_pool2d(x, self.structure(), self.stride, dilation)
+        y, provenance = morph_pool(x, self.structure(), self.stride, dilation, self.spatial_dims)
         return (y, provenance) if self.return_provenance else y
 
 
-class MorphUnpool2d(nn.Module):
+class MorphUnpool2d(_Resampler):
     """`morph_unpool2d` with a structuring function of its own; replaces `torch.nn.MaxUnpool2d`.
 
     Args:
@@ -89,13 +110,13 @@ class MorphUnpool2d(nn.Module):
     ) -> None:
         super().__init__()
         self.kernel_size = kernel_size
-        self.structure = structure(channels, kernel_size)
+        self.structure = self._built(structure, channels, kernel_size)
 
     def forward(self, y: Tensor, provenance: Provenance) -> Tensor:
-        return MF.morph_unpool2d(y, provenance, self.structure())
+        return morph_unpool(y, provenance, self.structure(), self.spatial_dims)
 
 
-class StridedPool2d(nn.Module):
+class StridedPool2d(_Convolving):
     """A zero-padded 3×3 convolution with stride 2. Its provenance names each window's centre.
 
     Args:
@@ -104,17 +125,13 @@ class StridedPool2d(nn.Module):
 
     kernel_size, stride = 3, 2
 
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.conv = nn.Conv2d(channels, channels, 3)
-
     def forward(self, x: Tensor, dilation: int = 1) -> tuple[Tensor, Provenance]:
-        y = F.conv2d(x, self.conv.weight, self.conv.bias, self.stride, dilation, dilation)
+        y = self._convolved(x, self.stride, dilation)
         centres = y.new_zeros((), dtype=torch.uint8).expand(y.shape)
-        return y, Provenance(centres, (x.shape[2], x.shape[3]), 1, self.stride, dilation)
+        return y, Provenance(centres, tuple(x.shape[2:]), 1, self.stride, dilation)
 
 
-class BilinearUnpool2d(nn.Module):
+class BilinearUnpool2d(_Convolving):
     """Bilinear interpolation, then a zero-padded 3×3 convolution.
 
     Args:
@@ -123,18 +140,14 @@ class BilinearUnpool2d(nn.Module):
 
     kernel_size = 7  # the convolution, and a pooled pixel on either side
 
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.conv = nn.Conv2d(channels, channels, 3)
-
     def forward(self, y: Tensor, provenance: Provenance) -> Tensor:
         _, size, _, stride, dilation = provenance
         # A whole factor and a crop, so that an odd size does not stretch the image.
-        x = F.interpolate(y, (y.shape[2] * stride, y.shape[3] * stride), mode="bilinear")
-        return F.conv2d(crop(x, size), self.conv.weight, self.conv.bias, 1, dilation, dilation)
+        x = F.interpolate(y, [n * stride for n in y.shape[2:]], mode=LINEAR[self.spatial_dims])
+        return self._convolved(crop(x, size), 1, dilation)
 
 
-class MaxUnpool2d(nn.Module):
+class MaxUnpool2d(_Convolving):
     """`max_unpool2d`, then a 3×3 transposed convolution to fill the zeros.
 
     Args:
@@ -143,11 +156,7 @@ class MaxUnpool2d(nn.Module):
 
     kernel_size = 3
 
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.conv = nn.Conv2d(channels, channels, 3)
-
     def forward(self, y: Tensor, provenance: Provenance) -> Tensor:
         # At stride 1 a transposed convolution is an ordinary one with its weights laid out anew.
-        x, dilation = MF.max_unpool2d(y, provenance), provenance.dilation
-        return F.conv2d(x, self.conv.weight, self.conv.bias, 1, dilation, dilation)
+        x = max_unpool(y, provenance, self.spatial_dims)
+        return self._convolved(x, 1, provenance.dilation)

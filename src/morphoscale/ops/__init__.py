@@ -5,6 +5,6 @@ CPU (`cpu`), Triton on CUDA (`cuda`) and plain PyTorch elsewhere (`definitions`)
 """
 
 from morphoscale.ops.parabolic import parabolic_dilation
-from morphoscale.ops.pooling import place, window_dilation
+from morphoscale.ops.windows import place, window_dilation
 
 __all__ = ["parabolic_dilation", "place", "window_dilation"]

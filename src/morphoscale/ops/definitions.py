@@ -36,7 +36,7 @@ def parabolic_dilation(x: Tensor, curvature: Tensor, dim: int) -> tuple[Tensor, 
     best, winner = best_among(first)
     for chunk in rest:
         value, offset = best_among(chunk)
-        winner = torch.where(_beats(value, best), offset, winner)
+        winner = torch.where(beats(value, best), offset, winner)
         best = torch.maximum(best, value)
     return best.transpose(dim, 3).contiguous(), winner.transpose(dim, 3).contiguous()
 
@@ -73,7 +73,7 @@ def window_dilation(x: Tensor, table: Tensor, stride: int, dilation: int) -> tup
     for i in range(side):
         values = windows.index_select(2, rows[:, i].clamp(0, height - 1)) + table[:, None, None, i]
         value, j = values.where(inside_row[:, i, None, None] & inside_column, -math.inf).max(4)
-        wins = _beats(value, best)
+        wins = beats(value, best)
         best, winner = value.where(wins, best), (i * side + j).where(wins, winner)
     return best.to(x.dtype), winner.to(torch.uint8)
 
@@ -108,7 +108,7 @@ def place(
     shape = (*y.shape[:2], size[0] * size[1])
     largest = values.new_full(shape, -math.inf).scatter_reduce(2, pixels, values, "amax")
     order = torch.arange(count, device=y.device).expand_as(pixels)
-    claims = torch.where(_beats(largest.gather(2, pixels), values), count, order)
+    claims = torch.where(beats(largest.gather(2, pixels), values), count, order)
     first = pixels.new_full(shape, count).scatter_reduce(2, pixels, claims, "amin")
     canvas = torch.where(first < count, largest, empty)
     owner = F.pad(winner.flatten(2), (0, 1)).gather(2, first)
@@ -147,6 +147,6 @@ def winning_pixels(
     return (rows * size[1] + columns).flatten(2)
 
 
-def _beats(value: Tensor, best: Tensor) -> Tensor:
+def beats(value: Tensor, best: Tensor) -> Tensor:
     """Strictly greater, with NaN above everything."""
     return (value > best) | (value.isnan() & ~best.isnan())

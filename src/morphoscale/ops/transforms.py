@@ -37,6 +37,7 @@ def batch_as_channels(op: CustomOpDef, channel_axes: Sequence[int]) -> None:
                 x, mapped = x.expand(count, *x.shape), 0
             tensors.append(x.movedim(mapped, axis).flatten(axis, axis + 1))
         outputs = op(*tensors, *arguments[len(tensors) :])
-        return tuple(y.unflatten(1, (count, -1)) for y in outputs), (1,) * len(outputs)
+        kind = type(outputs)
+        return kind(y.unflatten(1, (count, -1)) for y in outputs), kind(1 for _ in outputs)
 
     op.register_vmap(rule)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from morphoscale.report.results import Row
 from morphoscale.report.style import line_style, panels, scale_axis
 
-_MAIN_METRICS = {"iou": "mIoU", "ap50": "AP50", "accuracy": "Accuracy"}
+_MAIN_METRICS = {"dice": "Dice", "iou": "mIoU", "ap50": "AP50", "accuracy": "Accuracy"}
 
 
 def against_scale(rows: Sequence[Row]) -> Figure | None:

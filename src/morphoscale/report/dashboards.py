@@ -92,7 +92,8 @@ def dashboard(
     import wandb_workspaces.workspaces as workspace
 
     every_run: dict[str, Any] = {"max_runs_to_show": len(ids), "groupby_rangefunc": "stddev"}
-    curves = ["train/loss", "val/iou", "val/accuracy", "val/ap50", "lifting/c", "lifting/radius_px"]
+    scores = [f"val/{name}" for name in ("iou", "accuracy", "ap50", "dice")]
+    curves = ["train/loss", *scores, "lifting/c", "lifting/radius_px"]
     sections: dict[str, list[Any]] = {
         "Report": [
             *(panel.WeavePanelSummaryTable(table_name=f"report/{name}") for name in tables),

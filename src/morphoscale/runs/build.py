@@ -9,6 +9,7 @@ from torch import nn
 from morphoscale.datasets import Description, Source
 from morphoscale.errors import InputError, MissingDataError
 from morphoscale.models import DenseNetwork, Network, Predictor
+from morphoscale.nn import Lifting
 from morphoscale.runs.faults import settings_of
 from morphoscale.runs.run import Run
 from morphoscale.tasks import task_of
@@ -31,10 +32,19 @@ def build_predictor(
         description.channels,
         task.outputs,
         task.per_pixel,
+        spatial_dims=description.spatial_dims,
         smallest_radius=radius,
         load_weights=load_weights,
     )
-    return Predictor(network, description.offset, description.span, description.exposure)
+    if description.voxel_size and isinstance(lifting := getattr(network, "lifting", None), Lifting):
+        lifting.set_voxel_size(description.voxel_size)
+    return Predictor(
+        network,
+        description.offset,
+        description.span,
+        description.exposure,
+        description.spatial_dims,
+    )
 
 
 def build_network(

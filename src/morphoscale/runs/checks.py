@@ -65,11 +65,12 @@ def _try_training(run: Run, source: Source, devices: int) -> None:
         recipe.schedule(recipe.optimizer(network.parameters()), 10)
     if not isinstance(network, Network):  # a user's own may not take the sizes tried below
         return
+    axes = description.spatial_dims
     with settings_of("model"), torch.no_grad():
-        network.eval()(torch.zeros(1, description.channels, _TRIAL_SIDE, _TRIAL_SIDE))
+        network.eval()(torch.zeros(1, description.channels, *[_TRIAL_SIDE] * axes))
     if recipe.batch_size == devices:
         side, remedy = _smallest_side(recipe, source)
-        if not _trains_on_one_image(network, description.channels, side):
+        if not _trains_on_one_image(network, description.channels, side, axes):
             raise InputError(
                 f"recipe.batch_size={recipe.batch_size} gives a device one image, and at "
                 f"{side}×{side} this model leaves one pixel of it to normalise; "
@@ -89,12 +90,12 @@ def _smallest_side(recipe: Recipe, source: Source) -> tuple[int, str]:
     return min(max(samples[index][0].shape[1:]) for index in range(count)), ""
 
 
-def _trains_on_one_image(network: Network, channels: int, side: int) -> bool:
+def _trains_on_one_image(network: Network, channels: int, side: int, axes: int) -> bool:
     """Batch normalisation needs two values. Smaller images are tried first, being quicker."""
     for trial in [*(2**power for power in range(4, (side - 1).bit_length())), side]:
         try:
             with torch.no_grad():
-                network.train()(torch.zeros(1, channels, trial, trial))
+                network.train()(torch.zeros(1, channels, *[trial] * axes))
         except ValueError as error:
             if "value per channel" not in str(error):
                 raise

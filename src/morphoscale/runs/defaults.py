@@ -30,9 +30,12 @@ def layout_for(data: dict[str, Any], overrides: Collection[str], model: str | No
     root = Path(str(data["root"])).expanduser()
     keys = {key.lstrip("+") for key in overrides}
     kind = "masks" if has_masks(root, data.get("masks")) else "classes"
-    task, is_large = _facts(root, data)
-    if task == "instances":
-        return "objects"
+    task, is_large, spatial_dims = _facts(root, data)
+    kind = "objects" if task == "instances" else kind
+    if spatial_dims == 3:
+        return f"volume_{kind}"
+    if kind == "objects":
+        return kind
     if model:
         is_large = model.startswith("pretrained")
     elif keys.intersection(_BACKBONE_KEYS):
@@ -42,8 +45,8 @@ def layout_for(data: dict[str, Any], overrides: Collection[str], model: str | No
     return f"large_{kind}" if is_large else kind
 
 
-def _facts(root: Path, data: dict[str, Any]) -> tuple[str, bool]:
-    """The task, and whether what is to be seen is large. Only training images count."""
+def _facts(root: Path, data: dict[str, Any]) -> tuple[str, bool, int]:
+    """The task, whether what is to be seen is large, and the axes. Only training images count."""
 
     def learn(_: str) -> list[Any]:
         from morphoscale.runs.build import build_source
@@ -51,13 +54,15 @@ def _facts(root: Path, data: dict[str, Any]) -> tuple[str, bool]:
         source = build_source({"data": data, "paths": {"data": "data"}, "seed": 0})
         described = source.describe()
         if described.radii:
-            return [described.task, described.radii[1] >= LARGE_RADIUS]
-        return [described.task, (described.usual_side or 0) >= LARGE_SIDE]
+            is_large = described.radii[1] >= LARGE_RADIUS
+        else:
+            is_large = (described.usual_side or 0) >= LARGE_SIDE
+        return [described.task, is_large, described.spatial_dims]
 
     settings = json.dumps(data | {"root": None}, sort_keys=True, default=str)
     stamp = f"{folder_fingerprint(root, data.get('masks'))} {file_digest(Path(__file__))}"
-    task, is_large = remembered(root, "defaults", {settings: stamp}, learn)[settings]
-    return task, is_large
+    task, is_large, spatial_dims = remembered(root, "defaults", {settings: stamp}, learn)[settings]
+    return task, is_large, spatial_dims
 
 
 def plan(name: str, network: "nn.Module", recipe: "Recipe", description: "Description") -> str:
@@ -67,7 +72,11 @@ def plan(name: str, network: "nn.Module", recipe: "Recipe", description: "Descri
         trained, used = (_listed(lifting.train(mode).spacings) for mode in (True, False))
         lifting.train(network.training)
         lines["levels"] = f"spacings {used}" + ("" if trained == used else f"; {trained} to train")
-    size = f"{recipe.crop}×{recipe.crop}" if recipe.crop else "whole images"
+    from morphoscale.training.zooming import crop_size
+
+    size = (
+        "×".join(map(str, crop_size(recipe.crop, description))) if recipe.crop else "whole images"
+    )
     zoom = f", zoomed to objects of radius {recipe.object_radius:g}" if recipe.object_radius else ""
     lines["crops"] = size + zoom
     changes = {
@@ -84,8 +93,9 @@ def plan(name: str, network: "nn.Module", recipe: "Recipe", description: "Descri
 def _measured(description: "Description") -> str:
     if description.radii:
         rule = f" (pretrained from {LARGE_RADIUS})" if description.task == "segmentation" else ""
+        rule = rule if description.spatial_dims == 2 else ""
         return f"objects have a usual radius of {description.radii[1]:g} pixels{rule}"
-    if side := description.usual_side:
+    if (side := description.usual_side) and description.spatial_dims == 2:
         return f"images have a usual side of {side} pixels (pretrained from {LARGE_SIDE})"
     return ""
 

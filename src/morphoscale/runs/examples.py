@@ -10,13 +10,14 @@ import torch
 from morphoscale.datasets import Description, Sample, Samples, Source, transforms
 from morphoscale.datasets.intensities import as_tensor
 from morphoscale.datasets.pictures import save_sheet
+from morphoscale.datasets.sections import as_sections, fullest_point
 from morphoscale.datasets.source import spread
 from morphoscale.files import atomic
 from morphoscale.models import Predictor
 from morphoscale.runs.checkpoints import KEY, read_checkpoint
 from morphoscale.tasks import Task, task_of
 
-_LARGEST_SIDE = 640
+_LARGEST_SIDE = {2: 640, 3: 96}
 
 
 class Example(NamedTuple):
@@ -38,7 +39,9 @@ def save_examples(folder: Path, predictor: Predictor, source: Source, task: Task
         image, truth = _excerpt(samples, index)
         with torch.no_grad():
             predicted = task.predict(predictor.eval(), as_tensor(image)).target
-        examples[name] = Example(image, truth, predicted)
+        examples[name] = Example(
+            *as_sections(image, [truth, predicted], task.description.voxel_size)
+        )
     arrays = {
         f"{name}/{part}": value
         for name, example in examples.items()
@@ -47,7 +50,9 @@ def save_examples(folder: Path, predictor: Predictor, source: Source, task: Task
     with atomic(folder / "examples.npz") as partial:
         np.savez_compressed(partial, **arrays)
     drawn = (task.draw_prediction(name, *example) for name, example in examples.items())
-    save_sheet(folder / "predictions.png", list(chain.from_iterable(drawn)), columns=6)
+    save_sheet(
+        folder / "predictions.png", list(chain.from_iterable(drawn)), task.description.spatial_dims
+    )
 
 
 def load_examples(folder: Path) -> dict[str, Example]:
@@ -66,16 +71,20 @@ def stored_task(checkpoint: Path) -> Task:
 def save_data_sheet(path: Path, source: Source) -> None:
     """Training images with their masks or classes, as they were understood."""
     samples, task = source.train(), task_of(source.describe())
-    pictures = [
-        task.draw_sample(Path(samples.name(index)).name, *_excerpt(samples, index))
-        for index in spread(len(samples), 18)
-    ]
-    save_sheet(path, pictures, columns=6)
+    pictures = []
+    for index in spread(len(samples), 18):
+        image, target = _excerpt(samples, index)
+        planes = as_sections(image, [target], task.description.voxel_size)
+        pictures.append(task.draw_sample(Path(samples.name(index)).name, *planes))
+    save_sheet(path, pictures, task.description.spatial_dims)
 
 
 def _excerpt(samples: Samples, index: int) -> Sample:
     sample, white = samples.stored(index)
-    image, target = transforms.centred(
-        sample, *(min(n, _LARGEST_SIDE) for n in sample[0].shape[1:])
-    )
+    whole = np.array(sample[0].shape[1:])
+    size = whole.clip(max=_LARGEST_SIDE[len(whole)])
+    corner = (whole - size) // 2
+    if sample[1].ndim == 3:  # what is marked in a scan may lie far from its centre
+        corner = (fullest_point(sample[1]) - size // 2).clip(0, whole - size)
+    image, target = transforms.window(sample, corner.tolist(), size.tolist())
     return np.divide(image, white, dtype=np.float32), np.array(target)

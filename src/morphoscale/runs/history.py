@@ -20,6 +20,7 @@ ADDED_SETTINGS: dict[str, dict[str, Any]] = {
         "masks": None,
         "task": None,
         "test_scales": None,
+        "stack": None,
     },
     "morphoscale.nn.MorphPool2d": {"return_provenance": True},
     _RECIPE: {
@@ -52,6 +53,8 @@ _GIVEN_BY_THE_RUN = (
     "in_channels",
     "num_classes",
     "per_pixel",
+    "spatial_dims",
+    "voxel_size",
     "smallest_radius",
     "load_weights",
     "directory",

@@ -42,6 +42,8 @@ def first_predictor(
             f"init: {config['init']} takes {trained_on.channels} channels, and this data has "
             f"{description.channels}"
         )
+    if trained_on.spatial_dims != description.spatial_dims:
+        raise InputError(f"init: of {config['init']} and this data, only one has volumes")
     new = predictor.network.state_dict()
     by_class = _class_tensors(config["model"], description, new)
     rows = _rows(trained_on, description)

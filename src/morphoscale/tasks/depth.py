@@ -15,6 +15,7 @@ from morphoscale.errors import InputError
 from morphoscale.models import Predictor
 from morphoscale.models.predictor import TILE
 from morphoscale.tasks import metrics
+from morphoscale.tasks.losses import WITH_DICE
 from morphoscale.tasks.task import Captioned, Loss, Output, Prediction, Tally, Task, Wanted
 
 _WHITE_METRES = 10
@@ -29,7 +30,7 @@ class Depth(Task):
         return np.nan_to_num(target.astype(np.float32), posinf=0)
 
     def loss(self, choice: str | Loss, class_weights: Sequence[float] | None) -> Loss:
-        if choice == "dice" or class_weights is not None:
+        if choice in WITH_DICE or class_weights is not None:
             raise InputError("depth has no classes; for another loss, give recipe.loss a _target_")
         return choice if callable(choice) else _squared_error
 
@@ -79,8 +80,8 @@ def _squared_error(output: Tensor, target: Tensor) -> Tensor:
 
 def _metres(predictor: Predictor, images: Tensor, white: float = 1.0, tile: int = TILE) -> Tensor:
     metres = images.new_empty((len(images), *images.shape[2:]), dtype=torch.float32)
-    for (rows, columns), output in predictor.tiles(images, white, tile):
-        metres[:, rows, columns] = output[:, 0]
+    for region, output in predictor.tiles(images, white, tile):
+        metres[:, *region] = output[:, 0]
     return metres
 
 

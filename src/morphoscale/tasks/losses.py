@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from morphoscale.errors import InputError
 from morphoscale.tasks.task import Loss
 
+WITH_DICE = ("dice", "cross_entropy_and_dice")
+
 
 class _ClassLoss(nn.Module):
     weights: Tensor
@@ -43,6 +45,17 @@ class Dice(_ClassLoss):
         return ((1 - dice) * self.weights).sum() / self.weights.sum()
 
 
+class CrossEntropyAndDice(_ClassLoss):
+    """Their sum."""
+
+    def __init__(self, weights: Sequence[float], ignored: int) -> None:
+        super().__init__(weights, ignored)
+        self.parts = nn.ModuleList(kind(weights, ignored) for kind in (CrossEntropy, Dice))
+
+    def forward(self, logits: Tensor, target: Tensor) -> Tensor:
+        return self.parts[0](logits, target) + self.parts[1](logits, target)
+
+
 class _OnIndices(nn.Module):
     """Hands a loss int64 targets, with ignored pixels as its own `ignore_index` if it has one."""
 
@@ -74,5 +87,5 @@ def class_loss(
             f"recipe.class_weights must list {classes} numbers from 0, one for each class, "
             f"not {weights}"
         )
-    kind = Dice if choice == "dice" else CrossEntropy
+    kind = dict(zip(WITH_DICE, (Dice, CrossEntropyAndDice))).get(choice, CrossEntropy)
     return _OnIndices(kind(weights, ignored), ignored)

@@ -36,6 +36,15 @@ def segmentation_scores(matrix: Tensor, classes: Sequence[str]) -> dict[str, flo
     }
 
 
+def dice_scores(matrices: Sequence[Tensor], classes: Sequence[str]) -> dict[str, float]:
+    """For each class but the first, the mean over the scans in which it is present or predicted."""
+    stacked = torch.stack(list(matrices)).double()
+    dice = 2 * stacked.diagonal(dim1=1, dim2=2) / (stacked.sum(1) + stacked.sum(2))
+    means = zip(classes[1:], dice.nanmean(0)[1:].tolist())
+    scores = {f"dice_{name}": mean for name, mean in means if not math.isnan(mean)}
+    return {"dice": sum(scores.values()) / len(scores), **scores} if scores else {}
+
+
 def boundary_f1(predicted: Tensor, truth: Tensor) -> float | None:
     """Csurka et al.'s score for one image (H,W): the mean over its true classes; None if none.
 

@@ -7,22 +7,33 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from morphoscale.datasets import IGNORED, Source
+from morphoscale.datasets import IGNORED, Description, Source
 from morphoscale.datasets.images import Picture
 from morphoscale.datasets.pictures import PALETTE, overlay, to_rgb
+from morphoscale.datasets.transforms import smoothly_resized
 from morphoscale.datasets.writing import write_image
 from morphoscale.errors import InputError
 from morphoscale.models import Predictor
 from morphoscale.models.predictor import TILE
 from morphoscale.tasks import metrics
 from morphoscale.tasks.losses import class_loss
-from morphoscale.tasks.task import Captioned, Loss, Output, Prediction, Tally, Task, Wanted
+from morphoscale.tasks.task import Captioned, Loss, Output, Prediction, Tally, Task, Wanted, to_show
 
 
 class Segmentation(Task):
-    """IoU (the mean and each class's) and accuracy from one confusion matrix, and boundary F1."""
+    """IoU (the mean and each class's) and accuracy from one confusion matrix, and boundary F1.
 
-    name, main_metric = "segmentation", "iou"
+    Volumes have Dice in place of the last.
+    """
+
+    name = "segmentation"
+
+    def __init__(self, description: Description) -> None:
+        super().__init__(description)
+        self.main_metric = "dice" if description.spatial_dims == 3 else "iou"
+
+    def resized(self, target: np.ndarray, size: Sequence[int]) -> np.ndarray:
+        return smoothly_resized(target, size)
 
     def checked(self, target: np.ndarray, name: str) -> np.ndarray:
         labels = target.astype(np.uint8, copy=False)
@@ -60,10 +71,10 @@ class Segmentation(Task):
         shares: Tensor | None = None,
     ) -> Tensor:
         labels = images.new_empty((len(images), *images.shape[2:]), dtype=torch.uint8)
-        for (rows, columns), logits in predictor.tiles(images, white, tile):
-            labels[:, rows, columns] = logits.max(1).indices
+        for region, logits in predictor.tiles(images, white, tile):
+            labels[:, *region] = logits.max(1).indices
             if shares is not None:
-                shares[:, :, rows, columns] = logits.float().softmax(1)
+                shares[:, :, *region] = logits.float().softmax(1)
             del logits  # before the next tile's are made
         return labels
 
@@ -71,14 +82,24 @@ class Segmentation(Task):
         self, predictor: Predictor, images: Tensor, targets: Tensor, tested: Source | None
     ) -> Tally:
         predicted, truth = self._labels(predictor, images), targets
+        if truth.ndim == 4:
+            scans = [self._confusion_of_scan(*pair) for pair in zip(predicted.cpu(), truth.cpu())]
+            return {"confusion": sum(scans), "scans": scans}
         tally: Tally = {"confusion": metrics.confusion(predicted, truth, self.outputs)}
         if tested and tested.boundary_f1:
             scores = [f1 for f1 in map(metrics.boundary_f1, predicted, truth) if f1 is not None]
             tally |= {"boundary_f1": sum(scores), "images": len(scores)}
         return tally
 
+    def _confusion_of_scan(self, predicted: Tensor, truth: Tensor) -> Tensor:
+        on_grid = torch.from_numpy(self.resized(predicted.numpy(), truth.shape))
+        slabs = zip(on_grid.split(16), truth.split(16))
+        return torch.stack([metrics.confusion(*slab, self.outputs) for slab in slabs]).sum(0)
+
     def scores(self, tally: Tally, reference: Tally | None = None) -> dict[str, float]:
         scores = metrics.segmentation_scores(tally["confusion"], self.classes)
+        if "scans" in tally:
+            return metrics.dice_scores(tally["scans"], self.classes) | scores
         if tally.get("images"):
             scores["boundary_f1"] = tally["boundary_f1"] / tally["images"]
         return scores
@@ -107,4 +128,4 @@ def _write_labels(path: Path, picture: Picture, prediction: Prediction) -> None:
 
 
 def _write_overlay(path: Path, picture: Picture, prediction: Prediction) -> None:
-    write_image(path, overlay(picture.pixels, prediction.target))
+    write_image(path, overlay(*to_show(picture, prediction)))

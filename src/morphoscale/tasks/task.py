@@ -12,6 +12,8 @@ from torch import Tensor
 
 from morphoscale.datasets import Description, Sample, Source
 from morphoscale.datasets.images import Picture
+from morphoscale.datasets.sections import as_sections
+from morphoscale.datasets.transforms import interpolated, nearest
 from morphoscale.datasets.writing import write_image
 from morphoscale.errors import InputError
 from morphoscale.models import Predictor
@@ -63,10 +65,10 @@ class Wanted:
 class Task(ABC):
     name: ClassVar[str]
     """As a `Description` gives it."""
-    main_metric: ClassVar[str]
+    main_metric: str
     per_pixel: ClassVar[bool] = True
     table: ClassVar[str | None] = None
-    columns: ClassVar[Sequence[str]] = ()
+    columns: Sequence[str] = ()
     """The file that predict gathers the `rows` of all its inputs in, and its first columns."""
     has_one_row: ClassVar[bool] = True
     """For each input. Otherwise a row means nothing to another prediction of that input."""
@@ -107,6 +109,18 @@ class Task(ABC):
         probabilities: bool = False,
     ) -> Prediction:
         """For a batch of one image."""
+
+    def on_grid(self, prediction: Prediction, size: Sequence[int]) -> Prediction:
+        """A volume's prediction, from the model's grid to the input's."""
+        shares, scales = prediction.probabilities, prediction.scales
+        return prediction._replace(
+            target=self.resized(prediction.target, size),
+            probabilities=None if shares is None else interpolated(shares, size),
+            scales=None if scales is None else interpolated(scales[None], size)[0],
+        )
+
+    def resized(self, target: np.ndarray, size: Sequence[int]) -> np.ndarray:
+        return nearest(target, size)
 
     def calibrate(self, predictor: Predictor, samples: Iterable[Sample]) -> dict[str, float] | None:
         """The `thresholds` of the description, from validation samples, if the task has any."""
@@ -154,6 +168,14 @@ class Task(ABC):
 
     def draw_table(self, path: Path, rows: Iterable[dict[str, str]]) -> None:
         raise NotImplementedError
+
+
+def to_show(picture: Picture, prediction: Prediction) -> list[np.ndarray]:
+    """The image and its labels as planes: the first frame, and of a volume three sections."""
+    image, labels = picture.pixels, prediction.target
+    if "T" in picture.placement.axes:
+        image, labels = image[:, 0], labels[0]
+    return as_sections(image, [labels], picture.placement.voxel_size())
 
 
 def _write_map(name: str, path: Path, picture: Picture, prediction: Prediction) -> None:

@@ -46,14 +46,16 @@ class _Positions(Sampler[list[int]]):
 
 def stack(samples: list[Sample]) -> Batch:
     """One batch, with smaller samples padded to the size of the largest."""
-    height, width = (max(image.shape[axis] for image, _ in samples) for axis in (1, 2))
-    images, targets = zip(*(transforms.centred(sample, height, width) for sample in samples))
+    size = tuple(map(max, zip(*(image.shape[1:] for image, _ in samples))))
+    padded = (s if s[0].shape[1:] == size else transforms.centred(s, *size) for s in samples)
+    images, targets = zip(*padded)
     return torch.from_numpy(np.stack(images, dtype=np.float32)), torch.from_numpy(np.stack(targets))
 
 
 def _stack_by_size(samples: list[Sample]) -> list[Batch]:
     """Padding would change a test score, so each run of equal sizes is a batch of its own."""
-    return [stack(list(run)) for _, run in groupby(samples, lambda sample: sample[0].shape)]
+    runs = groupby(samples, lambda sample: (sample[0].shape, sample[1].shape))
+    return [stack(list(run)) for _, run in runs]
 
 
 class DataModule(LightningDataModule):
@@ -98,8 +100,10 @@ class DataModule(LightningDataModule):
         recipe, seed, description = self.recipe, self.source.seed, self.source.describe()
         check_framing(recipe, description)
         if description.task == Instances.name:
-            return ObjectStream(cached(MappedSamples(samples)), recipe, seed, description)
-        if recipe.object_radius:
+            return ObjectStream(
+                cached(MappedSamples(samples, description)), recipe, seed, description
+            )
+        if recipe.object_radius or (recipe.crop and description.spatial_dims == 3):
             return ZoomedStream(cached(samples), recipe, seed, description)
         return Stream(cached(samples), recipe, seed, description.exposure)
 

@@ -9,6 +9,7 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import ExponentialLR, LRScheduler, OneCycleLR
 
 from morphoscale.errors import InputError
+from morphoscale.tasks.losses import WITH_DICE
 
 
 def one_cycle(optimizer: Optimizer, steps: int) -> LRScheduler:
@@ -31,13 +32,14 @@ class Recipe:
     """Used when `steps` is None."""
     schedule: Callable[[Optimizer, int], LRScheduler] = one_cycle
     crop: int | None = None
+    """A side. A volume's crop has as many voxels as that cube, or fewer, and the usual shape."""
     centre_crop: list[int] | None = None
     """Each batch shows only a central square, with a side drawn log-uniformly from this range."""
     flip: bool = False
     scale_jitter: float = 0.0
     """Each sample is rescaled by 2^u, with u uniform within this many octaves of 0."""
     loss: str | Callable[[Tensor, Tensor], Tensor] = "cross_entropy"
-    """Or "dice", or a function of outputs and targets. Depth has a default of its own."""
+    """Or one of `WITH_DICE`, or a function of outputs and targets. Depth has its own default."""
     class_weights: list[float] | None = None
     object_radius: float | None = None
     """Before the jitter, crops are magnified so that objects have this radius in pixels."""
@@ -53,9 +55,10 @@ class Recipe:
         for name in ("batch_size", length, *(["crop"] if self.crop is not None else [])):
             if not isinstance(value := getattr(self, name), int) or value < 1:
                 raise InputError(f"recipe.{name} must be a whole number from 1, not {value!r}")
-        if not callable(self.loss) and self.loss not in ("cross_entropy", "dice"):
+        if not callable(self.loss) and self.loss not in ("cross_entropy", *WITH_DICE):
             raise InputError(
-                f"recipe.loss={self.loss} is unknown; choose cross_entropy, dice, or a _target_"
+                f"recipe.loss={self.loss} is unknown; choose cross_entropy, dice, "
+                "cross_entropy_and_dice, or a _target_"
             )
         if isinstance(getattr(self.loss, "func", None), type):
             raise InputError("recipe.loss names a class; _partial_: true is for a function")

@@ -36,7 +36,8 @@ class Stream(Dataset[Sample]):
         if self.recipe.flip and rng.random() < 0.5:
             image, target = image[..., ::-1], target[..., ::-1] if target.ndim else target
         if self.recipe.turn:
-            turns = int(rng.integers(4))
+            is_square = not self.recipe.crop or image.shape[-1] == image.shape[-2]
+            turns = int(rng.integers(4)) * (1 if is_square else 2)  # crops must stay alike
             image, target = (np.rot90(x, turns, (-2, -1)) if x.ndim else x for x in (image, target))
         if self.recipe.blur and rng.random() < self.recipe.blur:
             image = lighting.blurred(image, rng)
@@ -45,7 +46,7 @@ class Stream(Dataset[Sample]):
     def _framed(self, index: int, side: int | None, rng: np.random.Generator) -> Sample:
         """A crop at its final size, in the range that the network takes."""
         whole, white = self.cache[index]
-        size = (side, side) if side else whole[0].shape[1:]
+        size = (side,) * (whole[0].ndim - 1) if side else whole[0].shape[1:]
         crop = self._lit(index, self._crop(whole, size, rng), white, whole[0], rng)
         return transforms.resize(crop, *size)
 
@@ -79,8 +80,8 @@ class Stream(Dataset[Sample]):
         if not self.recipe.crop:
             return transforms.centred(sample, *read)
         room = [n - r for n, r in zip(sample[0].shape[1:], read)]
-        top, left = (int(rng.integers(min(n, 0), max(n, 0) + 1)) for n in room)
-        return transforms.window(sample, top, left, *read)
+        corner = [int(rng.integers(min(n, 0), max(n, 0) + 1)) for n in room]
+        return transforms.window(sample, corner, read)
 
     def _window(self, index: int, whole: np.ndarray) -> Window:
         assert self.exposure is not None

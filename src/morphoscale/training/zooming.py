@@ -1,9 +1,12 @@
 """Crops that show objects at the size which the network is to work at."""
 
+from math import prod
+
 import numpy as np
 
-from morphoscale.datasets import Description, Sample, Samples, transforms
+from morphoscale.datasets import IGNORED, Description, Sample, Samples, transforms
 from morphoscale.errors import InputError
+from morphoscale.functional.levels import axis_leads
 from morphoscale.tasks.instances import maps
 from morphoscale.training.cache import SampleCache
 from morphoscale.training.recipe import Recipe
@@ -13,6 +16,8 @@ _LARGEST_ZOOM = 8
 _OVERSAMPLING = 3  # to shrink further, pixels are skipped, so that a crop's cost is bounded
 _UNSUITED_SHARE, _UNSUITED_OCTAVES = 0.25, 4
 _OWN_SIZE_RADIUS = 8
+_MARKED_SHARE, _MARKED_POINTS = 0.5, 500
+_CROP_UNIT = 8
 
 
 def check_framing(recipe: Recipe, description: Description) -> None:
@@ -22,35 +27,78 @@ def check_framing(recipe: Recipe, description: Description) -> None:
         raise InputError("objects are trained on in crops; set recipe.crop, such as 128")
 
 
+def crop_size(side: int, description: Description) -> list[int]:
+    """A square; or as cubic in space as a usual volume allows, with side³ voxels at most."""
+    if not (usual := description.usual_size):
+        return [side] * description.spatial_dims
+    size, lengths = [_CROP_UNIT] * 3, description.voxel_size or [1] * 3
+
+    def may_grow(axis: int) -> bool:
+        grown = size[axis] + _CROP_UNIT
+        return grown <= usual[axis] and prod(size) // size[axis] * grown <= side**3
+
+    while axes := list(filter(may_grow, range(3))):
+        size[min(axes, key=lambda axis: size[axis] * lengths[axis])] += _CROP_UNIT
+    return size
+
+
 class ZoomedStream(Stream):
-    """Each crop is magnified so that the usual object has `recipe.object_radius`, give or take."""
+    """Each crop is magnified so that the usual object has `recipe.object_radius`, give or take.
+
+    A volume is not enlarged for that, and half of its crops show something marked.
+    """
 
     def __init__(
         self, cache: SampleCache, recipe: Recipe, seed: int, description: Description
     ) -> None:
         super().__init__(cache, recipe, seed, description.exposure)
         self.usual_radius = description.radii[1] if description.radii else None
+        self.description = description
+        self._leads = np.array(axis_leads(description.voxel_size or [1] * description.spatial_dims))
+        self._marked: dict[int, np.ndarray] = {}
 
     def _framed(self, index: int, side: int | None, rng: np.random.Generator) -> Sample:
         assert side is not None
         (image, target), white = self.cache[index]
         zoom, centre = self._view(index, target, rng)
         zoom = min(zoom, _LARGEST_ZOOM)
-        box = _box(centre, side / zoom, image.shape[1:])
-        step = max(int(1 / (zoom * _OVERSAMPLING)), 1)
-        rows, columns = (slice(part.start, part.stop, step) for part in box)
-        size = [min(max(round((part.stop - part.start) * zoom), 1), side) for part in box]
-        read = image[:, rows, columns], target[..., rows, columns]
-        part = self._lit(index, read, white, image, rng)
+        wanted = crop_size(side, self.description)
+        zooms = self._by_axis(zoom)
+        box = _box(centre, wanted / zooms, image.shape[1:])
+        steps = (max(int(1 / (own * _OVERSAMPLING)), 1) for own in zooms)
+        some = [slice(part.start, part.stop, step) for part, step in zip(box, steps)]
+        covered = np.array([part.stop - part.start for part in box]) * zooms
+        size = covered.round().clip(1, wanted).astype(int).tolist()
+        part = self._lit(index, (image[:, *some], target[..., *some]), white, image, rng)
         part = self._finished(transforms.resize(part, *size), zoom)
-        top, left = (-int(rng.integers(side - length + 1)) for length in size)
-        return transforms.window(part, top, left, side, side)
+        corner = [-int(rng.integers(whole - length + 1)) for whole, length in zip(wanted, size)]
+        return transforms.window(part, corner, wanted)
+
+    def _by_axis(self, zoom: float) -> np.ndarray:
+        """As on a pyramid's levels, a coarse axis is the last to shrink."""
+        return np.minimum(zoom * self._leads, max(zoom, 1))
 
     def _view(
         self, index: int, target: np.ndarray, rng: np.random.Generator
     ) -> tuple[float, np.ndarray]:
         """The zoom, and where to look."""
-        return self._zoom(self.usual_radius, rng), rng.uniform(0, target.shape[-2:])
+        size, radius = target.shape[-len(self._leads) :], self.usual_radius
+        if len(size) == 2:
+            return self._zoom(radius, rng), rng.uniform(0, size)
+        zoom = self._zoom(radius and max(radius, self.recipe.object_radius or 0), rng)
+        if len(points := self._marked_points(index, target)) and rng.random() < _MARKED_SHARE:
+            return zoom, rng.choice(points)
+        return zoom, rng.uniform(0, size)
+
+    def _marked_points(self, index: int, target: np.ndarray) -> np.ndarray:
+        if index not in self._marked:
+            is_marked = ~self._background(target)
+            marked = np.flatnonzero(
+                is_marked & (target != IGNORED) if target.ndim == 3 else is_marked
+            )
+            some = marked[:: len(marked) // _MARKED_POINTS + 1]
+            self._marked[index] = np.stack(np.unravel_index(some, is_marked.shape), 1)
+        return self._marked[index]
 
     def _zoom(self, radius: float | None, rng: np.random.Generator) -> float:
         wanted, jitter = self.recipe.object_radius, self.recipe.scale_jitter
@@ -89,7 +137,8 @@ class ObjectStream(ZoomedStream):
             zoom = np.exp(rng.uniform(np.log(coarse), np.log(fine)))
             centre = rng.uniform(0, target.shape[1:])
         assert self.recipe.crop is not None
-        return zoom, centre + rng.uniform(-0.4, 0.4, 2) * self.recipe.crop / zoom
+        reach = crop_size(self.recipe.crop, self.description) / self._by_axis(zoom)
+        return zoom, centre + rng.uniform(-0.4, 0.4, len(centre)) * reach
 
     def _finished(self, sample: Sample, zoom: float) -> Sample:
         suited = self.recipe.object_radius or _OWN_SIZE_RADIUS
@@ -105,17 +154,17 @@ class ObjectStream(ZoomedStream):
 class MappedSamples(Samples):
     """The same samples, with `object_maps` in place of their numbered objects."""
 
-    def __init__(self, samples: Samples) -> None:
+    def __init__(self, samples: Samples, description: Description) -> None:
         super().__init__(samples.__getitem__, range(len(samples)))
-        self.samples = samples
+        self.samples, self.voxel_size = samples, description.voxel_size
 
     def stored(self, index: int) -> tuple[Sample, float]:
         (image, labels), white = self.samples.stored(index)
-        return (image, maps.object_maps(labels)), white
+        return (image, maps.object_maps(labels, self.voxel_size)), white
 
 
-def _box(centre: np.ndarray, side: float, size: tuple[int, ...]) -> list[slice]:
-    """A square around `centre`, moved into the image, and cut to it."""
-    lengths = [min(max(round(side), 1), length) for length in size]
-    starts = np.clip(centre - side / 2, 0, np.subtract(size, lengths)).astype(int).tolist()
+def _box(centre: np.ndarray, sides: np.ndarray, size: tuple[int, ...]) -> list[slice]:
+    """A box around `centre`, moved into the image, and cut to it."""
+    lengths = [min(max(round(side), 1), length) for side, length in zip(sides, size)]
+    starts = np.clip(centre - sides / 2, 0, np.subtract(size, lengths)).astype(int).tolist()
     return [slice(start, start + length) for start, length in zip(starts, lengths)]

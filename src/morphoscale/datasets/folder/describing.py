@@ -9,8 +9,10 @@ from morphoscale.datasets import intensities
 from morphoscale.datasets.folder.encoding import MaskEncoding
 from morphoscale.datasets.folder.sizes import radii_of_classes, radii_of_objects
 from morphoscale.datasets.folder.survey import Survey
-from morphoscale.datasets.images import check_channels, nearest_white, read_image
+from morphoscale.datasets.images import check_channels, nearest_white
 from morphoscale.datasets.source import Description, spread
+from morphoscale.datasets.transforms import nearest
+from morphoscale.datasets.voxels import size_on_grid, usual_voxel_size
 from morphoscale.errors import InputError
 from morphoscale.layout import Item
 
@@ -24,6 +26,23 @@ def with_channels(description: Description, survey: Survey, train: list[Item]) -
     return replace(description, offset=[0.0] * channels, span=[1.0] * channels)
 
 
+def with_grid(description: Description, survey: Survey, train: list[Item]) -> Description:
+    """If most training images are volumes: their usual voxel size, and their size at that."""
+    images = [survey.images[item.image] for item in train]
+    volumes = [image for image in images if len(image.shape) == 4]
+    if len(volumes) <= len(images) / 2:
+        return description
+    voxel_size = usual_voxel_size([image.voxel_size for image in volumes])
+    description = replace(description, spatial_dims=3, voxel_size=voxel_size)
+    sizes = [_size_on_grid(description, survey, item) for item in train]
+    return replace(description, usual_size=list(map(median_low, zip(*sizes))))
+
+
+def _size_on_grid(description: Description, survey: Survey, item: Item) -> list[int]:
+    image, name = survey.images[item.image], str(survey.root / item.image)
+    return size_on_grid(image.shape[1:], image.voxel_size, description.voxel_size, name)
+
+
 def with_sizes(
     description: Description, survey: Survey, train: list[Item], encoding: MaskEncoding | None
 ) -> Description:
@@ -31,9 +50,12 @@ def with_sizes(
         sides = [max(survey.images[item.image].shape[1:]) for item in train]
         return replace(description, usual_side=median_low(sides))
     some = _affordable(survey, train, fewest=2, most=64)
-    masks = (encoding.targets(*survey.reader.codes(item)) for item in some)
+    masks = (
+        nearest(encoding.targets(*survey.reader.codes(i)), _size_on_grid(description, survey, i))
+        for i in some
+    )
     measure = radii_of_objects if encoding.numbers_objects else radii_of_classes
-    return replace(description, radii=measure(masks))
+    return replace(description, radii=measure(masks, description.voxel_size))
 
 
 def as_absolute(description: Description, survey: Survey, train: list[Item]) -> Description:
@@ -43,7 +65,7 @@ def as_absolute(description: Description, survey: Survey, train: list[Item]) -> 
         for kind in sorted({image.kind for image in images} - {"uint8"})
     }
     some = _affordable(survey, train, fewest=8, most=512)
-    pictures = (read_image(survey.root / item.image) for item in some)
+    pictures = (survey.reader.picture(item.image) for item in some)
     count = min(max(_PIXELS_TO_SAMPLE // len(survey.images), 2000), 20_000)
     return intensities.with_usual_range(replace(description, white=white), pictures, count)
 
@@ -54,7 +76,7 @@ def as_relative(
     is_colour = any(survey.images[item.image].is_colour for item in train)
     samples = (
         (
-            read_image(survey.root / item.image),
+            survey.reader.picture(item.image),
             encoding.targets(*survey.reader.codes(item)) if encoding else None,
         )
         for item in _affordable(survey, train, fewest=2, most=32)
@@ -72,6 +94,11 @@ def check_fit(description: Description, survey: Survey, items: list[Item]) -> No
     classes = set(description.classes)
     for image, target in items:
         name = f"{survey.root}/{image}"
+        if (axes := len(survey.images[image].shape) - 1) != description.spatial_dims:
+            found, usual = ("a volume", "planes") if axes == 3 else ("a plane", "volumes")
+            raise InputError(
+                f"{name} is {found}, and the training images are {usual}; move it away"
+            )
         check_channels(survey.images[image].shape[0], description.channels, name)
         if not survey.masks and target not in classes:
             raise InputError(

@@ -4,7 +4,7 @@ A *code* is a pixel's grey value, or `COLOUR + 0xRRGGBB` if it is not grey, or `
 """
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from skimage import measure
@@ -30,12 +30,16 @@ class MaskFacts(NamedTuple):
     """Connected regions that are neither of the lowest code nor 255."""
     is_deep: bool = False
     """Whether the file has more than 8 bits, as programs that number objects write."""
+    position: list[Any] | None = None
+    """Of a NIfTI file."""
 
 
 def read_codes(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
     """A mask's codes, and its indices if it has a palette."""
-    mask = decode(path)
+    mask = decode(path, stack="depth")  # its image has told
     pixels = mask.pixels
+    if "T" in mask.placement.axes or (mask.placement.nifti is not None and len(pixels) > 1):
+        raise InputError(f"{path} holds several masks; to train, save each frame by itself")
     if mask.is_lossy:
         kind = "lossy WebP" if path.suffix.lower() == ".webp" else "JPEG"
         raise InputError(f"{path} is a {kind}, which blurs labels; export the masks as PNG")
@@ -52,7 +56,9 @@ def read_codes(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
         )
     codes = pixels[0] * np.uint8(255) if pixels.dtype == bool else pixels[0]
     if codes.dtype not in (np.uint8, np.uint16):
-        codes = codes.astype(np.int64)
+        # In NIfTI, wide types are a habit, and no sign of numbered objects.
+        is_narrow = mask.placement.nifti is not None and codes.max() < 256
+        codes = codes.astype(np.uint8 if is_narrow else np.int64)
     if len(pixels) >= 3 and not (grey := (pixels[0] == pixels[1]) & (pixels[0] == pixels[2])).all():
         red, green, blue = (plane.astype(np.int64) for plane in pixels[:3])
         codes = np.where(grey, red, COLOUR + (red << 16) + (green << 8) + blue)

@@ -1,4 +1,4 @@
-"""The codes of an item's mask, whether it is a file or is drawn from COCO JSON."""
+"""An item's image, and the codes of its mask, whether that is a file or drawn from COCO JSON."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +8,7 @@ from PIL import ExifTags, Image
 
 from morphoscale.datasets.folder.masks import NO_DATA, read_codes
 from morphoscale.datasets.folder.rasterising import rasterise
+from morphoscale.datasets.images import Picture, read_image
 from morphoscale.errors import InputError
 from morphoscale.layout import Drawing, Item
 
@@ -15,12 +16,18 @@ _QUARTER_TURNS = {5: 1, 6: -1, 7: -1, 8: 1}  # by EXIF orientation; the odd ones
 
 
 @dataclass(frozen=True)
-class MaskReader:
+class ItemReader:
     root: Path
     drawings: dict[Item, Drawing]
     categories: list[str]
     sizes: dict[Item, tuple[int, ...]]
     """Of the images that have drawings, as a viewer shows them."""
+    further_channels: dict[str, list[str]]
+    stack: str | None
+
+    def picture(self, image: str) -> Picture:
+        further = [self.root / name for name in self.further_channels.get(image, [])]
+        return read_image(self.root / image, self.stack, further)
 
     def name(self, item: Item) -> str:
         """For messages, and to remember the mask by."""

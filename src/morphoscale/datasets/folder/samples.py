@@ -6,20 +6,22 @@ from functools import partial
 import numpy as np
 
 from morphoscale.datasets.folder.encoding import MaskEncoding
-from morphoscale.datasets.folder.reading import MaskReader
-from morphoscale.datasets.images import read_image
+from morphoscale.datasets.folder.reading import ItemReader
 from morphoscale.datasets.intensities import model_input
 from morphoscale.datasets.source import IGNORED, Description, Sample, Samples
-from morphoscale.datasets.transforms import rescale, shrink_to
+from morphoscale.datasets.transforms import nearest, rescale, shrink_to
 from morphoscale.layout import Item
 
 
 class FileSamples(Samples):
-    """A folder's items, read as described. With no `encoding`, their targets are classes."""
+    """A folder's items, read as described. With no `encoding`, their targets are classes.
+
+    A volume lies on the model's grid. Its mask does so as `stored`, and otherwise keeps its own.
+    """
 
     def __init__(
         self,
-        reader: MaskReader,
+        reader: ItemReader,
         items: list[Item],
         description: Description,
         encoding: MaskEncoding | None,
@@ -28,13 +30,14 @@ class FileSamples(Samples):
         self.reader, self.description, self.encoding = reader, description, encoding
 
     def stored(self, index: int) -> tuple[Sample, float]:
-        return self._stored(self.keys[index])
+        (pixels, target), white = self._stored(self.keys[index])
+        return (pixels, nearest(target, pixels.shape[1:])), white
 
     def name(self, index: int) -> str:
         return self.keys[index].image
 
     def _stored(self, item: Item) -> tuple[Sample, float]:
-        picture = read_image(self.reader.root / item.image)
+        picture = self.reader.picture(item.image)
         pixels, white = model_input(picture, self.description)
         if self.encoding is None:
             return (pixels, np.array(self.description.classes.index(item.target))), white

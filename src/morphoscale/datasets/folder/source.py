@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from morphoscale.datasets.decoding import check_stack
 from morphoscale.datasets.folder import describing
 from morphoscale.datasets.folder.categories import drawn_encoding
 from morphoscale.datasets.folder.encoding import MaskEncoding, infer_encoding
@@ -37,6 +38,7 @@ class Folder(Source):
         masks: The masks' folder, "coco" for COCO JSON, or False for classes; None tells by itself.
         task: Whether masks hold "classes" or number "instances"; None tells from the masks.
         test_scales: Factors by which the test images are rescaled, each a test set of its own.
+        stack: "depth" reads the pages of a TIFF that does not name them as a volume.
     """
 
     origin = "the user's folder"
@@ -55,9 +57,11 @@ class Folder(Source):
         masks: str | bool | None = None,
         task: str | None = None,
         test_scales: list[float] | None = None,
+        stack: str | None = None,
     ) -> None:
         super().__init__(directory, seed, holdout)
         check_sizes(longest_side=longest_side)
+        check_stack(stack, "data.stack")
         if intensity not in ("relative", "absolute"):
             raise InputError(f"data.intensity={intensity} is unknown; choose relative or absolute")
         if task not in (None, "classes", "instances"):
@@ -73,6 +77,7 @@ class Folder(Source):
         self.root, self.split_seed, self.masks = Path(root).expanduser(), split_seed, masks
         self.ignore_255, self.merge_instances, self.task = ignore_255, merge_instances, task
         self.longest_side, self.intensity, self.test_scales = longest_side, intensity, test_scales
+        self.stack = stack
         self.trained_before: set[str] = set()
         """The hashes of images that the weights to start from have seen."""
 
@@ -130,7 +135,7 @@ class Folder(Source):
 
     @cached_property
     def survey(self) -> Survey:
-        return survey_files(self.layout)
+        return survey_files(self.layout, self.stack)
 
     @property
     def splitter(self) -> Splitter:
@@ -199,11 +204,14 @@ class Folder(Source):
     def _description(self) -> Description:
         survey, train, encoding = self.survey, self._splits["train"], self._encoding
         description = describing.with_channels(self._with_classes(), survey, train)
+        description = describing.with_grid(description, survey, train)
         describing.check_fit(description, survey, self.layout.items)
         description.reading = {
             "trained": " ".join(sorted(set(map(survey.content, train)) | self.trained_before)),
             "before": " ".join(sorted(self.trained_before)),
             "encoding": encoding and asdict(encoding),
+            "stack": self.stack,
+            "has_channel_files": bool(self.layout.further_channels),
         }
         description = describing.with_sizes(description, survey, train, encoding)
         if self.intensity == "absolute":

@@ -5,7 +5,7 @@ from math import prod
 
 from morphoscale.datasets.folder.encoding import MaskEncoding
 from morphoscale.datasets.folder.splits import Splits
-from morphoscale.datasets.folder.survey import Survey, paired_classes
+from morphoscale.datasets.folder.survey import ImageFacts, Survey, as_size, paired_classes
 from morphoscale.datasets.source import IGNORED, Description
 from morphoscale.layout import Item, Layout, count_files
 
@@ -27,7 +27,8 @@ def summarize(
         "pairs" if encoding else "images": ", ".join(
             f"{len(items)} {split}" for split, items in splits.items()
         ),
-        "sizes": "{}×{} to {}×{}".format(*sizes[0], *sizes[-1]),
+        "sizes": f"{as_size(sizes[0])} to {as_size(sizes[-1])}",
+        "voxels": _voxels(images, description),
         "channels": str(description.channels),
         "bit depth": ", ".join(f"{kind} in {count} {first} files" for kind, count in kinds.items()),
         "intensity": _intensity(description),
@@ -40,6 +41,17 @@ def summarize(
         "note": "" if encoding else _doubt(layout, survey),
     }
     return "\n".join(f"  {name:12} {text}" for name, text in lines.items() if text)
+
+
+def _voxels(images: list[ImageFacts], description: Description) -> str:
+    if description.spatial_dims == 2:
+        return ""
+    if not description.voxel_size:
+        return "of unknown size, taken for cubes"
+    unknown = sum(image.voxel_size is None for image in images)
+    sides = as_size([float(f"{length:.4g}") for length in description.voxel_size])
+    assumed = f"; {unknown} files give no size, and are taken to have that" if unknown else ""
+    return f"resampled to {sides} (Z×Y×X, in mm if the files have a unit){assumed}"
 
 
 def _intensity(description: Description) -> str:

@@ -2,14 +2,16 @@
 
 import hashlib
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
-from itertools import combinations
+from itertools import chain, combinations
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from morphoscale.datasets import decoding, images
+from morphoscale.datasets import decoding, images, nifti, placement
 from morphoscale.datasets.folder import masks, rasterising, reading
 from morphoscale.datasets.folder.masks import (
     MaskFacts,
@@ -17,10 +19,10 @@ from morphoscale.datasets.folder.masks import (
     survey_drawing,
     survey_mask,
 )
-from morphoscale.datasets.folder.reading import MaskReader
+from morphoscale.datasets.folder.reading import ItemReader
 from morphoscale.errors import InputError
 from morphoscale.fingerprints import digest
-from morphoscale.layout import Item, Layout, coco, exports
+from morphoscale.layout import Item, Layout, coco, exports, is_nifti
 from morphoscale.layout.words import pairing_key, without_tag
 from morphoscale.remembering import remembered
 
@@ -33,6 +35,9 @@ class ImageFacts(NamedTuple):
     content: str
     """A hash of the pixels, which copies in other formats and types share."""
     is_mask_like: bool
+    voxel_size: list[float] | None
+    position: list[Any] | None
+    """Of a NIfTI file."""
 
 
 class Survey(NamedTuple):
@@ -40,7 +45,7 @@ class Survey(NamedTuple):
     images: dict[str, ImageFacts]
     """By the file's name below `root`."""
     masks: dict[Item, MaskFacts]
-    reader: MaskReader
+    reader: ItemReader
 
     def content(self, item: Item) -> str:
         return self.images[item.image].content
@@ -49,26 +54,46 @@ class Survey(NamedTuple):
         return {f"{self.root}/{self.reader.name(item)}": self.masks[item] for item in items}
 
 
-def survey_files(layout: Layout) -> Survey:
+def survey_files(layout: Layout, stack: str | None = None) -> Survey:
     root, stamp_of = layout.listing.root, layout.listing.stamp_of
-    stamps = {item.image: f"{stamp_of[item.image]} {_version()}" for item in layout.items}
-    facts = remembered(root, "images", stamps, lambda name: _survey_image(root / name))
+    reader = ItemReader(
+        root, layout.drawings, layout.categories, {}, layout.further_channels, stack
+    )
+
+    def stamp(image: str) -> str:
+        files = [image, *layout.further_channels.get(image, [])]
+        return " ".join([*map(stamp_of.__getitem__, files), _version(), str(stack)])
+
+    stamps = {item.image: stamp(item.image) for item in layout.items}
+    facts = remembered(root, "images", stamps, lambda name: _survey_image(reader.picture(name)))
     found = {name: ImageFacts(*values) for name, values in facts.items()}
     drawn = layout.items if layout.drawings else []
     sizes = {item: tuple(found[item.image].shape[1:]) for item in drawn}
-    reader = MaskReader(root, layout.drawings, layout.categories, sizes)
+    reader = replace(reader, sizes=sizes)
     of_masks = _survey_masks(layout, reader) if layout.has_masks else {}
     for item, mask in of_masks.items():
-        if (size := found[item.image].shape[1:]) != mask.shape:
-            raise InputError(
-                "{} is {}×{} but its image {} is {}×{}; save both at one size".format(
-                    root / item.target, *mask.shape, root / item.image, *size
-                )
-            )
+        _check_pair(root / item.image, found[item.image], root / item.target, mask)
     return Survey(root, found, of_masks, reader)
 
 
-def _survey_masks(layout: Layout, reader: MaskReader) -> dict[Item, MaskFacts]:
+def as_size(sides: Sequence[float]) -> str:
+    return "×".join(f"{side:.6g}" for side in sides)
+
+
+def _check_pair(image_file: Path, image: ImageFacts, mask_file: Path, mask: MaskFacts) -> None:
+    if not nifti.lie_alike(image.position, mask.position):
+        raise InputError(
+            f"{mask_file} and its image {image_file} are oriented differently and do not lie on "
+            "each other; save the mask as NIfTI with its image's affine"
+        )
+    if image.shape[1:] != mask.shape:
+        raise InputError(
+            f"{mask_file} is {as_size(mask.shape)} but its image {image_file} is "
+            f"{as_size(image.shape[1:])}; save both at one size"
+        )
+
+
+def _survey_masks(layout: Layout, reader: ItemReader) -> dict[Item, MaskFacts]:
     items, stamp_of = {reader.name(item): item for item in layout.items}, layout.listing.stamp_of
     categories = digest(ascii(name).encode() for name in layout.categories)
 
@@ -81,18 +106,21 @@ def _survey_masks(layout: Layout, reader: MaskReader) -> dict[Item, MaskFacts]:
         codes = reader.codes(items[name])
         if layout.drawings:
             return survey_drawing(*codes)
-        return survey_mask(reader.root / name, *codes)
+        path = reader.root / name
+        position = nifti.position(nifti.opened(path).header) if is_nifti(name) else None
+        return survey_mask(path, *codes)._replace(position=position)
 
     stamps = {name: stamp(item) for name, item in items.items()}
     facts = remembered(reader.root, "masks", stamps, learn)
     return {items[name]: MaskFacts(*values) for name, values in facts.items()}
 
 
-def _survey_image(path: Path) -> ImageFacts:
-    picture = images.read_image(path)
-    pixels = picture.pixels
+def _survey_image(picture: images.Picture) -> ImageFacts:
+    pixels, header = picture.pixels, picture.placement.nifti
+    if "T" in picture.placement.axes:
+        raise InputError(f"{picture.name} is a time series; to train, save each frame by itself")
     content = hashlib.sha256(str(pixels.shape).encode())
-    for plane in pixels:
+    for plane in pixels if pixels.ndim == 3 else chain.from_iterable(pixels):
         for top in range(0, len(plane), 512):
             content.update(np.ascontiguousarray(plane[top : top + 512], np.float32).data)
     return ImageFacts(
@@ -102,13 +130,15 @@ def _survey_image(path: Path) -> ImageFacts:
         picture.is_colour,
         content.hexdigest()[:12],
         looks_like_a_mask(pixels),
+        picture.placement.voxel_size() if pixels.ndim == 4 else None,
+        None if header is None else nifti.position(header),
     )
 
 
 @cache
 def _version() -> str:
     """Of the code that reads the files, since what other code learned may not hold."""
-    modules = (decoding, images, masks, rasterising, reading, coco, exports)
+    modules = (decoding, images, nifti, placement, masks, rasterising, reading, coco, exports)
     files = [__file__, *(str(module.__file__) for module in modules)]
     return digest(Path(file).read_bytes() for file in files)
 

@@ -10,7 +10,6 @@ from morphoscale.datasets.folder.samples import FileSamples
 from morphoscale.datasets.folder.source import Folder
 from morphoscale.datasets.folder.splits import without_copies
 from morphoscale.datasets.folder.summary import summarize
-from morphoscale.datasets.images import read_image
 from morphoscale.datasets.intensities import far_from_training, model_input
 from morphoscale.datasets.source import Description, Samples, Source
 from morphoscale.errors import InputError
@@ -36,6 +35,7 @@ class UnseenImages(Source):
     def __init__(self, folder: Folder, trained_on: Description, fingerprint: str) -> None:
         super().__init__(folder.directory, folder.seed, folder.holdout)
         self.folder, self.trained_on = folder, trained_on
+        folder.stack = folder.stack or (trained_on.reading or {}).get("stack")
         is_own = self._is_own = self._is_own_folder(fingerprint)
         trained = self._trained_contents(is_own)
         splits, self._copies = without_copies(
@@ -68,7 +68,7 @@ class UnseenImages(Source):
         if self._is_own or self.trained_on.exposure:
             return
         for item in self._items:
-            picture = read_image(self.folder.root / item.image)
+            picture = self.folder.survey.reader.picture(item.image)
             pixels, white = model_input(picture, self.trained_on)
             if complaint := far_from_training(pixels, white, self.trained_on):
                 yield f"warning: {picture.name} {complaint}"

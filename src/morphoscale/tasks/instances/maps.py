@@ -1,10 +1,14 @@
 """What the network learns of each object. No map changes when the image is magnified."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy import ndimage
 from torch import Tensor
+
+from morphoscale.tasks.instances.balls import equivalent_radius
 
 INSIDE, DEPTH, CENTRALITY, FIT = range(4)
 """The network's outputs, as logits.
@@ -22,11 +26,14 @@ _FIT_WIDTH, _BEST_FIT = 0.8, 0.8  # in octaves; below 1, so that neighbouring le
 _UNFIT_WEIGHT = 0.15
 
 
-def object_maps(labels: np.ndarray) -> np.ndarray:
+def object_maps(labels: np.ndarray, voxel_size: Sequence[float] | None = None) -> np.ndarray:
     """(6,…) as uint8, from objects numbered from 1, with −1 where nothing is known.
 
     Exactly one pixel of each object has the centrality 255. The image's border is no edge.
+    Lengths count in pixels of the finest axis.
     """
+    lengths = np.array(voxel_size or [1.0] * labels.ndim)
+    lengths /= lengths.min()
     maps = np.zeros((6, *labels.shape), np.uint8)
     maps[INSIDE], maps[KNOWN] = (labels > 0) * np.uint8(255), (labels >= 0) * np.uint8(255)
     gaps = np.full(labels.shape, np.inf, np.float32)
@@ -34,9 +41,9 @@ def object_maps(labels: np.ndarray) -> np.ndarray:
         if tight is None:
             continue
         box = _grown(tight, 1)
-        radius = _draw_inside(maps[:, *box], labels[box] == number)
+        radius = _draw_inside(maps[:, *box], labels[box] == number, lengths)
         box = _grown(tight, round(radius) + 1)
-        gap = ndimage.distance_transform_edt(labels[box] != number)
+        gap = ndimage.distance_transform_edt(labels[box] != number, lengths)
         is_nearest = (gap <= radius + 1) & (gap < gaps[box])
         gaps[box][is_nearest] = gap[is_nearest]
         maps[NEAR][box][is_nearest] = 255
@@ -48,20 +55,21 @@ def _grown(box: tuple[slice, ...], margin: int) -> tuple[slice, ...]:
     return tuple(slice(max(part.start - margin, 0), part.stop + margin) for part in box)
 
 
-def _draw_inside(maps: np.ndarray, inside: np.ndarray) -> float:
+def _draw_inside(maps: np.ndarray, inside: np.ndarray, lengths: np.ndarray) -> float:
     """Returns the object's radius: between its inner one, and that of a disk of its area."""
-    points = np.argwhere(inside)
+    points = np.argwhere(inside) * lengths
     if inside.all():
         distances = np.full(len(points), max(inside.shape) / 2 + 1)
     else:
-        distances = ndimage.distance_transform_edt(inside)[inside]
+        distances = ndimage.distance_transform_edt(inside, lengths)[inside]
     depth = (distances - 0.5) / (distances.max() - 0.5)
     deep = points[depth >= 0.7]  # a crescent's centroid lies outside it
     centre = deep[np.square(deep - points.mean(0)).sum(1).argmin()]
     away = np.linalg.norm(points - centre, axis=1)
     maps[DEPTH][inside] = np.round(255 * depth)
     maps[CENTRALITY][inside] = np.floor(255 * (1 - away / (away.max() + 0.5)))
-    return max(float(np.sqrt(distances.max() * np.sqrt(len(points) / np.pi))), 1)
+    outer = equivalent_radius(len(points) * lengths.prod(), inside.ndim)
+    return max(float(np.sqrt(distances.max() * outer)), 1)
 
 
 def centres_and_radii(maps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

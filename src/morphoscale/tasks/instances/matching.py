@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from morphoscale.tasks.instances.balls import equivalent_radius
+
 LEVELS = np.arange(50, 100, 5) / 100
 """Two objects match at a level if their IoU exceeds it. From ½ up, each has one match at most."""
 _DIAMETERS = {"under_16px": (0, 16), "16_to_64px": (16, 64), "from_64px": (64, np.inf)}
@@ -12,7 +14,7 @@ _THIRDS = ("smallest_third", "middle_third", "largest_third")
 
 
 class Matches(NamedTuple):
-    """Of one image. Diameters are those of disks of the same area, in pixels."""
+    """Of one image. Diameters are those of disks or balls of the same size, in pixels."""
 
     true_ious: np.ndarray
     """Of each true object with its match, or 0."""
@@ -43,7 +45,8 @@ def match(predicted: np.ndarray, truth: np.ndarray) -> Matches:
     true_ious = np.zeros(len(their_areas))
     true_ious[theirs[is_match]] = ious[is_match]
     our_areas[ours[is_match]] = our_areas[0] = their_areas[0] = 0
-    diameters = (2 * np.sqrt(areas[areas > 0] / np.pi) for areas in (their_areas, our_areas))
+    sizes = (areas[areas > 0] for areas in (their_areas, our_areas))
+    diameters = (2 * equivalent_radius(size, truth.ndim) for size in sizes)
     return Matches(true_ious[their_areas > 0], *diameters)
 
 

@@ -3,52 +3,44 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from math import prod
 from pathlib import Path
 
 import numpy as np
 from skimage import measure
 
-from morphoscale.datasets.decoding import Resolution
+from morphoscale.datasets import nifti
 from morphoscale.datasets.images import Picture
 from morphoscale.datasets.writing import SIGNATURE
+from morphoscale.tasks.instances.balls import equivalent_radius
 from morphoscale.tasks.task import Row
 
-COLUMNS = ("label", "centroid_y", "centroid_x", "area", "equivalent_diameter", "unit")
-_PIXELS = Resolution(1, 1, "px")
-_SCREEN_DPIS = (1, 72, 96)
-_MICROMETRES_IN = {"cm": 10_000, "inch": 25_400}
+COLUMNS = {
+    2: ("label", "centroid_y", "centroid_x", "area", "equivalent_diameter", "unit"),
+    3: ("label", "centroid_z", "centroid_y", "centroid_x", "volume", "equivalent_diameter", "unit"),
+}
+_PIXEL_COUNT = {2: "area_px", 3: "volume_px"}
 
 
 def object_rows(picture: Picture, labels: np.ndarray, confidences: np.ndarray) -> list[Row]:
     """Lengths are in `unit`, from the first pixel's centre. Intensities are the file's values."""
-    across, down, unit = _calibration(picture.placement.resolution)
-    rows = []
+    lengths, unit = picture.placement.pixel_size()
+    header, rows = picture.placement.nifti, []
+    to_scanner = None if header is None or labels.ndim == 2 else nifti.upright_affine(header)[:3]
     for region in measure.regionprops(labels, cache=False):
         points = region.coords
-        y, x = points.mean(0)
-        area = len(points) / (across * down)
-        measures = (y / down, x / across, area, 2 * np.sqrt(area / np.pi))
-        row: Row = dict(zip(COLUMNS, [region.label, *map(_rounded, measures), unit]))
-        row["area_px"] = len(points)
+        centre, size = points.mean(0), len(points) * prod(lengths)
+        # A scan's first voxel depends on how it is stored, and the scanner's origin does not.
+        centre = centre * lengths if to_scanner is None else (to_scanner @ [*centre[::-1], 1])[::-1]
+        measures = (*centre, size, 2 * equivalent_radius(size, labels.ndim))
+        row: Row = dict(zip(COLUMNS[labels.ndim], [region.label, *map(_rounded, measures), unit]))
+        row[_PIXEL_COUNT[labels.ndim]] = len(points)
         for channel, mean in enumerate(picture.pixels[:, *points.T].mean(1, dtype=float), 1):
             row[f"mean_intensity_{channel}"] = _rounded(mean)
         row["confidence"] = round(float(confidences[region.label - 1]), 3)
         touches = any(s.start == 0 or s.stop == n for s, n in zip(region.slice, labels.shape))
         rows.append(row | {"touches_border": int(touches)})
     return rows
-
-
-def _calibration(resolution: Resolution | None) -> Resolution:
-    """Programs write a screen's resolution where they know none."""
-    if resolution is None or resolution.unit in ("pixel", "pixels"):
-        return _PIXELS
-    x, y, unit = resolution
-    if unit == "inch" and round(x) in _SCREEN_DPIS:
-        return _PIXELS
-    if unit in _MICROMETRES_IN and _MICROMETRES_IN[unit] / x < 20:  # TIFF has no smaller unit
-        return Resolution(x / _MICROMETRES_IN[unit], y / _MICROMETRES_IN[unit], "µm")
-    unit = unit.replace("\\u00B5", "µ")
-    return Resolution(x, y, "µm" if unit in ("um", "μm", "micron", "microns") else unit)
 
 
 def _rounded(value: float) -> float:

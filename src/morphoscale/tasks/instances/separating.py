@@ -8,7 +8,7 @@ from skimage.segmentation import watershed
 from morphoscale.models.level_tiles import regions
 from morphoscale.tasks.instances.maps import CENTRALITY, DEPTH, INSIDE
 
-_BLOCK = 1024
+_BLOCK = {2: 1024, 3: 128}
 
 
 class Thresholds(NamedTuple):
@@ -36,7 +36,7 @@ def separate(maps: np.ndarray, thresholds: Thresholds) -> tuple[np.ndarray, np.n
     """Objects numbered from 1 as int32, and the height of each, from (3,…) maps as uint8."""
     hills = find_hills(maps, thresholds.inside)
     numbers, confidences = join_hills(hills, thresholds)
-    for block in regions(hills.labels.shape, _BLOCK):
+    for block in regions(hills.labels.shape, _BLOCK[hills.labels.ndim]):
         hills.labels[block] = numbers[hills.labels[block]]
     return hills.labels, confidences
 
@@ -46,7 +46,7 @@ def find_hills(maps: np.ndarray, inside: float) -> Hills:
     size = maps.shape[1:]
     labels, heights = np.zeros(size, np.int32), np.zeros(size, np.uint8)
     peaks, passes, count = [np.zeros(1, np.uint8)], [], 0
-    for block in regions(size, _BLOCK):
+    for block in regions(size, _BLOCK[len(size)]):
         is_inside = maps[INSIDE][block] > 255 * inside
         depth, centrality = (maps[kind][block].astype(np.float32) for kind in (DEPTH, CENTRALITY))
         heights[block] = np.sqrt(depth * centrality).clip(1) * is_inside

@@ -8,7 +8,7 @@ import torch
 from skimage.segmentation import relabel_sequential
 from torch import Tensor
 
-from morphoscale.datasets import Sample, Source, transforms
+from morphoscale.datasets import Description, Sample, Source, transforms
 from morphoscale.datasets.images import Picture
 from morphoscale.datasets.intensities import as_tensor
 from morphoscale.datasets.pictures import in_colours, outlined, to_rgb
@@ -19,17 +19,32 @@ from morphoscale.models.predictor import TILE
 from morphoscale.tasks.instances import maps, matching, measuring
 from morphoscale.tasks.instances.calibration import calibrate
 from morphoscale.tasks.instances.separating import Thresholds, separate
-from morphoscale.tasks.task import Captioned, Loss, Output, Prediction, Row, Tally, Task, Wanted
+from morphoscale.tasks.losses import WITH_DICE
+from morphoscale.tasks.task import (
+    Captioned,
+    Loss,
+    Output,
+    Prediction,
+    Row,
+    Tally,
+    Task,
+    Wanted,
+    to_show,
+)
 
-_CALIBRATED_SIDE, _CALIBRATED_PIXELS = 2048, 10_000_000
+_CALIBRATED_SIDE, _CALIBRATED_PIXELS = {2: 2048, 3: 160}, 10_000_000
 
 
 class Instances(Task):
     """AP50, AP75 and their mean from ½ to 0.95, the same by size, and the error of the count."""
 
     name, main_metric = "instances", "ap50"
-    table, columns, plot = "objects.csv", measuring.COLUMNS, "sizes.png"
+    table, plot = "objects.csv", "sizes.png"
     has_one_row = False
+
+    def __init__(self, description: Description) -> None:
+        super().__init__(description)
+        self.columns = measuring.COLUMNS[description.spatial_dims]
 
     @property
     def outputs(self) -> int:
@@ -47,7 +62,7 @@ class Instances(Task):
         return target.astype(np.int32, copy=False)
 
     def loss(self, choice: str | Loss, class_weights: Sequence[float] | None) -> Loss:
-        if choice == "dice" or class_weights is not None:
+        if choice in WITH_DICE or class_weights is not None:
             raise InputError(
                 "objects have no classes; for another loss, give recipe.loss a _target_"
             )
@@ -71,9 +86,10 @@ class Instances(Task):
 
     def calibrate(self, predictor: Predictor, samples: Iterable[Sample]) -> dict[str, float]:
         images, pixels = [], 0
-        for sample in samples:
-            size = (min(length, _CALIBRATED_SIDE) for length in sample[1].shape)
-            image, truth = transforms.centred(sample, *size)
+        for image, truth in samples:
+            truth = self.resized(truth, image.shape[1:])
+            size = (min(length, _CALIBRATED_SIDE[truth.ndim]) for length in truth.shape)
+            image, truth = transforms.centred((image, truth), *size)
             images.append((_predicted_maps(predictor, as_tensor(image))[0], truth))
             if (pixels := pixels + truth.size) > _CALIBRATED_PIXELS:
                 break
@@ -83,7 +99,8 @@ class Instances(Task):
         self, predictor: Predictor, images: Tensor, targets: Tensor, tested: Source | None
     ) -> Tally:
         found = (separate(own, self.thresholds)[0] for own in _predicted_maps(predictor, images))
-        return {"images": list(map(matching.match, found, targets.cpu().numpy()))}
+        on_grid = (self.resized(labels, targets.shape[1:]) for labels in found)
+        return {"images": list(map(matching.match, on_grid, targets.cpu().numpy()))}
 
     def scores(self, tally: Tally, reference: Tally | None = None) -> dict[str, float]:
         return matching.object_scores(tally["images"])
@@ -128,4 +145,4 @@ def _write_labels(path: Path, picture: Picture, prediction: Prediction) -> None:
 
 
 def _write_outlines(path: Path, picture: Picture, prediction: Prediction) -> None:
-    write_image(path, outlined(picture.pixels, prediction.target))
+    write_image(path, outlined(*to_show(picture, prediction)))

@@ -1,0 +1,9 @@
+# @package _global_
+defaults:
+  - volumes
+  - _self_
+
+recipe:
+  batch_size: {laptop: 4, paper: 8}
+  crop: {laptop: 32, paper: 64}
+  loss: cross_entropy

@@ -1,0 +1,18 @@
+# @package _global_
+# No mirroring, which would exchange left and right.
+defaults:
+  - folder
+  - _self_
+
+checkpoint_seconds: 30
+recipe:
+  steps: {smoke: 3, laptop: 1800, paper: 40000}
+  batch_size: {laptop: 2, paper: 4}
+  crop: {smoke: 16, laptop: 40, paper: 80}
+  flip: false
+  object_radius: 5
+  scale_jitter: 1
+  loss: cross_entropy_and_dice
+  optimizer:
+    _target_: torch.optim.AdamW
+    lr: 5e-3
