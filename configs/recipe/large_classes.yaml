@@ -5,10 +5,13 @@ defaults:
   - _self_
 
 recipe:
-  steps: {smoke: 3, laptop: 400, paper: 10000}
+  steps: {smoke: 3, laptop: 300, paper: 10000}
   crop: null
   flip: false
   scale_jitter: 0.5
-  blur: 0.3
+  blur: 0.5
+  backbone_rate: 0.01 # the new head learns first, so that its errors do not spoil the features
+  optimizer:
+    lr: 1e-2
 data:
   longest_side: 224

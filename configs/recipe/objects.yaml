@@ -10,3 +10,6 @@ recipe:
   scale_jitter: 1
   turn: true
   blur: 0.1
+  backbone_rate: 0.5 # micrographs are far from what it was trained on
+  optimizer:
+    lr: 2e-3

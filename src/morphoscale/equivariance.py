@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from morphoscale.functional.levels import crop, resample
 from morphoscale.functional.scale_space import Operand
-from morphoscale.models import Network
+from morphoscale.models import Network, Pyramid
 from morphoscale.nn import Lifting, ScaleSpace
 from morphoscale.nn.members import call
 
@@ -77,10 +77,11 @@ def equivariance_error(
     return _relative_error([(cast(Tensor, actual), expected)])
 
 
-def layerwise_errors(network: Network, image: Tensor) -> dict[str, float]:
+def layerwise_errors(network: Network | Pyramid, image: Tensor) -> dict[str, float]:
     """The error of `equivariance_error` after the lifting and after each layer of the trunk.
 
-    Each level is compared with the one an octave above it; a single level with itself.
+    Each level is compared with the one an octave above it; a single level with itself. The
+    network in a `Pyramid` counts as one layer.
 
     Args:
         network: It runs in evaluation mode.
@@ -94,6 +95,12 @@ def layerwise_errors(network: Network, image: Tensor) -> dict[str, float]:
         return _relative_error([(small.levels[0], downscale(large.levels[0]))])
 
     with _evaluating(list(network.modules())):
+        if isinstance(network, Pyramid):
+            halved, [doubled] = lifting.downscale(image), lifting.pyramid(image, [2])
+            pair = (lifting.pyramid(halved, [1])[0], doubled)
+            outputs = (network.on_level(pair[0]), network.on_level(pair[1]))
+            names = (type(part).__name__ for part in (lifting, network.network))
+            return dict(zip(names, map(_relative_error, ([pair], [outputs]))))
         small, large = lifting(lifting.downscale(image)), lifting(image)
         errors = {type(lifting).__name__: error(small, large)}
         for index, layer in enumerate(network.trunk):

@@ -61,7 +61,7 @@ def test_a_folder_chooses_its_model_by_the_size_of_what_it_shows(tmp_path):
     assert model_of(tmp_path / "n", "data.merge_instances=true") == model_of(small)
     assert model_of(write_classes(tmp_path / "a", 40)) == ("scale_classifier", "class_folder")
     assert model_of(write_classes(tmp_path / "b", 120)) == ("pretrained", "large_classes")
-    for asked in ("model.backbone=resnet34", "model=pretrained"):
+    for asked in ("model.backbone=resnet34", "model.overlap=64", "model=pretrained"):
         assert model_of(small, asked) == model_of(large)
     for asked in ("model.width=8", "pooling=max", "lifting=dilation", "variant=best_segmenter"):
         assert model_of(large, asked) == model_of(small)
@@ -101,6 +101,7 @@ def test_a_run_from_a_file_of_weights_predicts_and_continues_without_it(cli, tmp
     cli("train", *settings, f"model.weights={file.rename(tmp_path / 'moved.pt')}")
     assert run_folders() == [run]
     (tmp_path / "moved.pt").unlink()
+    assert "FeatureDecoder" in cli("evaluate", f"run={run}", "layers=true").out
     cli("predict", f"run={run}", f"input={root}/images", "output=out", "scales=true")
     scales = tifffile.imread("out/scales/0.tif")
     assert scales.shape == (96, 96) and 0.25 <= scales.min() < scales.max() <= 1

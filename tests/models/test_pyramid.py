@@ -8,7 +8,14 @@ from scipy import ndimage
 from torch import nn
 
 from morphoscale import nn as mnn
-from morphoscale.models import Predictor, Pyramid, ScaleClassifier, ScaleSegmenter, UNet
+from morphoscale.models import (
+    Predictor,
+    Pyramid,
+    ScaleClassifier,
+    ScaleSegmenter,
+    UNet,
+    pretrained_pyramid,
+)
 from morphoscale.models.pretrained import pretrained_pyramid
 
 
@@ -168,3 +175,21 @@ def test_a_backbone_takes_its_weights_from_a_file(weights_file, channels, per_pi
     output = pyramid(torch.rand(2, channels, 70, 130))
     assert output.shape == ((2, 2, 70, 130) if per_pixel else (2, 2))
     assert all(torch.equal(own[name], before) for name, before in means.items())
+
+
+def test_the_levels_count_as_one_batch():
+    norm = torch.nn.BatchNorm2d(1, momentum=None)
+    for value in (0.0, 10.0):
+        Pyramid(norm)(torch.full((2, 1, 256, 256), value))
+    assert (norm.running_mean.item(), norm.num_batches_tracked) == (5, 2)
+
+
+def test_a_network_that_cuts_its_border_off_is_refused():
+    with pytest.raises(ValueError, match="128 pixels into 112"):
+        Pyramid(torch.nn.Conv2d(1, 1, 17), mnn.IdentityLifting(1))(torch.rand(1, 1, 128, 128))
+
+
+def test_a_backbone_takes_a_lifting_that_doubles_the_channels():
+    lifting = mnn.TopHatLifting(2)
+    pyramid = pretrained_pyramid(3, 5, False, "test_resnet", "none", lifting=lifting)
+    assert pyramid(torch.rand(2, 3, 70, 70)).shape == (2, 5)

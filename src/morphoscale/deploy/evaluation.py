@@ -10,7 +10,7 @@ from morphoscale.datasets.folder import UnseenImages
 from morphoscale.datasets.folder.samples import rescaled
 from morphoscale.equivariance import layerwise_errors
 from morphoscale.errors import InputError
-from morphoscale.models import Network
+from morphoscale.models import Network, Pyramid
 from morphoscale.runs import machine
 from morphoscale.runs.build import build_source
 from morphoscale.runs.checkpoints import TrainedRun
@@ -68,8 +68,8 @@ class Evaluation:
         sample = self._at_training_scale()[0]
         image, _ = stack([transforms.centred(sample, *(min(n, 512) for n in sample[0].shape[1:]))])
         predictor = self.run.predictor.cpu()
-        if not isinstance(predictor.network, Network):
-            raise InputError("layers=true needs a network with a lifting and a trunk")
+        if not isinstance(predictor.network, Network | Pyramid):
+            raise InputError("this model does not show its layers; leave out layers=true")
         with torch.no_grad():
             return layerwise_errors(predictor.network, predictor.normalize(image))
 

@@ -1,6 +1,7 @@
 """timm's networks, with their pretrained weights."""
 
 import logging
+import textwrap
 from pathlib import Path
 from typing import Any, Self
 
@@ -126,9 +127,10 @@ def _fetched(name: str) -> Path:
         return Path(hf_hub_download(repository, "model.safetensors"))
     except Exception as error:  # the hub's own kinds, and those of its HTTP client
         raise MissingDataError(
-            f"the weights of {name} could not be downloaded ({type(error).__name__}); give them "
-            "as model.weights=FILE, or train from scratch with model=pyramid_segmenter for masks, "
-            "model=scale_classifier for class folders, or model.weights=none for objects"
+            f"the weights of {name} could not be downloaded ({type(error).__name__}); give "
+            f"model.safetensors from huggingface.co/{repository} as model.weights=FILE, or train "
+            "from scratch with model=pyramid_segmenter for masks, model=scale_classifier for class "
+            "folders, or model.weights=none for any"
         ) from error
 
 
@@ -138,10 +140,10 @@ def _create(name: str, file: Path | None, **arguments: Any) -> Any:
     if file is None:
         return timm.create_model(name, **arguments)
     if not file.is_file():
-        raise InputError(f"model.weights: {file} is not a file")
+        raise InputError(f"model.weights: {file} is not a file; for random ones, write none")
     try:
         weights = {"state_dict": timm.models.load_state_dict(str(file), weights_only=True)}
         return timm.create_model(name, True, pretrained_cfg_overlay=weights, **arguments)
     except Exception as error:  # each reader has its own kinds
-        cause = " ".join(str(error).split())[:120]
+        cause = textwrap.shorten(f"{type(error).__name__}: {error}", 120)
         raise InputError(f"model.weights: {file} holds no weights of {name} ({cause})") from error

@@ -62,8 +62,19 @@ def _output(network: nn.Module, x: Tensor) -> Tensor:
         )
     y = y.to(torch.promote_types(y.dtype, torch.float32))
     if y.ndim > 2 and y.shape[2:] != x.shape[2:]:
+        if not torch.compiler.is_exporting():
+            _check_stride(x.shape[-1], y.shape[-1])
         y = F.interpolate(y, x.shape[2:], mode=_LINEAR[x.ndim - 2])
     return y
+
+
+def _check_stride(given: int, returned: int) -> None:
+    """Unpadded convolutions cut the border off, and stretching the rest would misplace it."""
+    if returned < given and abs(given / round(given / returned) - returned) > 1:
+        raise ValueError(
+            f"the network turns a side of {given} pixels into {returned}, which no stride does; "
+            "pad its convolutions, or pad its input by what they cut off"
+        )
 
 
 def _main_output(result: Any) -> Tensor:

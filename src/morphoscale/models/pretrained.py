@@ -89,7 +89,8 @@ def pretrained_pyramid(
     check_counts(width=width)
     reduction = reduction or WeightedReduction()
     outputs = num_classes + getattr(reduction, "own_channels", 0)
-    common = (backbone, in_channels, weights, load_weights, largest_trained, pooling)
+    channels = in_channels * (lifting.channels_per_input if lifting else 1)
+    common = (backbone, channels, weights, load_weights, largest_trained, pooling)
     network: nn.Module
     if per_pixel:
         stages = _stages(backbone, *strides)

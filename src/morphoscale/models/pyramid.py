@@ -60,6 +60,10 @@ class Pyramid(nn.Module):
         check_positive(finest=finest)
         if window is not None:
             check_counts(window=window)
+        if not isinstance(lifting, Lifting | None):
+            raise TypeError(f"lifting must be a Lifting, such as BinomialLifting(), not {lifting}")
+        if not isinstance(reduction, nn.Module | None):
+            raise TypeError(f"reduction must be a module, such as MaxReduction(), not {reduction}")
         self.network = network
         self.lifting = lifting or BinomialLifting([0.5, 1, 2, 4, 8, 16, 32], training_levels=3)
         self.reduction = reduction or MeanReduction()
@@ -79,7 +83,7 @@ class Pyramid(nn.Module):
         spacings = self.spacings_for(image.shape[2:])
         levels = self.lifting.pyramid(image, spacings)
         if self.training and len(levels) > 1:
-            outputs = map_with_shared_statistics(self.on_level, levels)
+            outputs = map_with_shared_statistics(self.on_level, levels, self.network)
         else:
             outputs = [self.on_level(level) for level in levels]
         return _as_space(outputs, spacings, image)

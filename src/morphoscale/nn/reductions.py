@@ -114,7 +114,9 @@ class WeightedReduction(Reduction):
 def local_scale(reduction: nn.Module, space: ScaleSpace) -> Tensor:
     """`Π_k d_k ^ softmax(w)_k`, as (B,…): it doubles where the objects are twice as large."""
     if not isinstance(reduction, WeightedReduction):
-        raise ValueError("a map of local scale needs a model with scale_reduction=weighted")
+        raise ValueError(
+            "a map of local scale needs a WeightedReduction (scale_reduction=weighted)"
+        )
     weights = space.map(lambda level: level[:, -1:]).aligned()[:, 0].float().softmax(1)
     octaves = torch.tensor(space.spacings, device=weights.device).log2()
     return (weights.movedim(1, -1) * octaves).sum(-1).exp2()

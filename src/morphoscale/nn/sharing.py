@@ -5,22 +5,27 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 
 
 def map_with_shared_statistics(
-    function: Callable[[Tensor], Tensor], levels: Sequence[Tensor]
+    function: Callable[[Tensor], Tensor], levels: Sequence[Tensor], network: nn.Module
 ) -> list[Tensor]:
-    """`function` of each level. Its batch normalisations all use the first level's statistics.
+    """`function` of each level. The batch normalisations of `network` use the first's statistics.
 
     Those are differentiated, and enter the running statistics once. With statistics of its own,
     each level would meet another function in training than in evaluation.
     """
     outputs, statistics = [], list[tuple[Tensor, Tensor]]()
-    for level in levels:
+    counters = [b for name, b in network.named_buffers() if name.endswith("num_batches_tracked")]
+    for index, level in enumerate(levels):
         with _Sharing(statistics):
             outputs.append(function(level))
+        if index == 0:
+            counts = [counter.clone() for counter in counters]
+    for counter, count in zip(counters, counts):  # all the levels were one batch
+        counter.copy_(count)
     return outputs
 
 

@@ -18,8 +18,15 @@ if TYPE_CHECKING:
 LARGE_RADIUS, LARGE_SIDE = 16, 96
 """From these sizes in pixels, of objects or of images to classify, a pretrained network is used."""
 
-_BACKBONE_KEYS = ("model.backbone", "model.weights")
-_NETWORK_KEYS = ("model", "lifting", "pooling", "unpooling", "scale_reduction")
+_PRETRAINED_ONLY = (
+    *("backbone", "weights", "largest_trained", "strides"),
+    *("smallest", "finest", "largest", "overlap"),
+)
+_SMALL_NETWORKS = (
+    *("width", "widths", "skip", "scale_size", "reduction"),
+    *("lifting", "pooling", "unpooling", "scale_reduction"),
+)
+"""Settings of `model`, or config groups, that choose one kind of network."""
 
 
 def layout_for(data: dict[str, Any], overrides: Collection[str], model: str | None) -> str:
@@ -28,16 +35,16 @@ def layout_for(data: dict[str, Any], overrides: Collection[str], model: str | No
     `model` is the one that the user chose, if any. Settings of a small network choose that network.
     """
     root = Path(str(data["root"])).expanduser()
-    keys = {key.lstrip("+") for key in overrides}
+    keys = {key.lstrip("+").removeprefix("model.").partition(".")[0] for key in overrides}
     kind = "masks" if has_masks(root, data.get("masks")) else "classes"
     task, is_large = _facts(root, data)
     if task == "instances":
         return "objects"
     if model:
         is_large = model.startswith("pretrained")
-    elif keys.intersection(_BACKBONE_KEYS):
+    elif keys.intersection(_PRETRAINED_ONLY):
         is_large = True
-    elif any(key.partition(".")[0] in _NETWORK_KEYS for key in keys):
+    elif keys.intersection(_SMALL_NETWORKS):
         is_large = False
     return f"large_{kind}" if is_large else kind
 
@@ -73,7 +80,7 @@ def plan(name: str, network: "nn.Module", recipe: "Recipe", description: "Descri
     changes = {
         "mirroring": recipe.flip,
         "quarter turns": recipe.turn,
-        f"scale within {recipe.scale_jitter:g} octaves": recipe.scale_jitter,
+        f"scale by up to {2**recipe.scale_jitter:.2g}× either way": recipe.scale_jitter,
         "blur": recipe.blur,
         "light and noise": description.exposure,
     }
