@@ -16,7 +16,6 @@ from morphoscale.models import (
     UNet,
     pretrained_pyramid,
 )
-from morphoscale.models.pretrained import pretrained_pyramid
 
 
 def monai_unet(outputs=3):
