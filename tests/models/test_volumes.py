@@ -77,13 +77,13 @@ DENSE = {
 
 @pytest.mark.parametrize("name", DENSE)
 def test_dense_models_learn_and_tile_exactly(name):
-    network, x = DENSE[name](1, 3, spatial_dims=3), torch.rand(1, 1, 90, 7, 6)
+    network, x = DENSE[name](1, 3, spatial_dims=3), torch.rand(1, 1, 170, 4, 5)
     network(x).square().mean().backward()
     assert all(weight.grad is not None for weight in network.parameters())
     predictor = Predictor(network, [0], [1], spatial_dims=3).eval()
     with torch.no_grad():
-        whole, tiled = predictor(x), torch.zeros(1, 3, 90, 7, 6)
-        pieces = list(predictor.tiles(x, tile=16))
+        whole, tiled = predictor(x), torch.zeros(1, 3, 170, 4, 5)
+        pieces = list(predictor.tiles(x, tile=64))
     for region, piece in pieces:
         tiled[:, :, *region] = piece
     assert len(pieces) > 1

@@ -3,12 +3,12 @@
 from morphoscale.models.baselines import UNet, cnn
 from morphoscale.models.classifier import ScaleClassifier
 from morphoscale.models.down_up import DownUp
+from morphoscale.models.from_scratch import unet_pyramid
 from morphoscale.models.network import DenseNetwork, Network
 from morphoscale.models.predictor import Predictor
 from morphoscale.models.pretrained import pretrained_pyramid
 from morphoscale.models.pyramid import Pyramid
 from morphoscale.models.segmenter import ScaleSegmenter
-from morphoscale.models.unet_pyramid import unet_pyramid
 
 __all__ = [
     "DenseNetwork",

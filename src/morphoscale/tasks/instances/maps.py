@@ -32,7 +32,7 @@ def object_maps(labels: np.ndarray, voxel_size: Sequence[float] | None = None) -
     Exactly one pixel of each object has the centrality 255. The image's border is no edge.
     Lengths count in pixels of the finest axis.
     """
-    lengths = np.array(voxel_size or [1.0] * labels.ndim)
+    lengths = np.array(voxel_size or [1] * labels.ndim, float)
     lengths /= lengths.min()
     maps = np.zeros((6, *labels.shape), np.uint8)
     maps[INSIDE], maps[KNOWN] = (labels > 0) * np.uint8(255), (labels >= 0) * np.uint8(255)
