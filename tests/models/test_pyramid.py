@@ -192,3 +192,11 @@ def test_a_backbone_takes_a_lifting_that_doubles_the_channels():
     lifting = mnn.TopHatLifting(2)
     pyramid = pretrained_pyramid(3, 5, False, "test_resnet", "none", lifting=lifting)
     assert pyramid(torch.rand(2, 3, 70, 70)).shape == (2, 5)
+
+
+def test_shared_statistics_have_derivatives_of_any_order():
+    norm = torch.nn.BatchNorm2d(2, track_running_stats=False).double()
+    pyramid = Pyramid(norm, mnn.BinomialLifting(2), multiple=1, smallest=1)
+    x = torch.rand(2, 2, 4, 3, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(pyramid, x, check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(pyramid, x)

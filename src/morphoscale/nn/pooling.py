@@ -141,10 +141,13 @@ class BilinearUnpool2d(_Convolving):
     kernel_size = 7  # the convolution, and a pooled pixel on either side
 
     def forward(self, y: Tensor, provenance: Provenance) -> Tensor:
-        _, size, _, stride, dilation = provenance
-        # A whole factor and a crop, so that an odd size does not stretch the image.
-        x = F.interpolate(y, [n * stride for n in y.shape[2:]], mode=LINEAR[self.spatial_dims])
-        return self._convolved(crop(x, size), 1, dilation)
+        return self._convolved(enlarged(y, provenance), 1, provenance.dilation)
+
+
+def enlarged(y: Tensor, provenance: Provenance) -> Tensor:
+    """Linearly, by a whole factor and a crop, so that an odd size does not stretch the image."""
+    size = [n * provenance.stride for n in y.shape[2:]]
+    return crop(F.interpolate(y, size, mode=LINEAR[y.ndim - 2]), provenance.size)
 
 
 class MaxUnpool2d(_Convolving):

@@ -8,6 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 
+from morphoscale.ops.transforms import is_transformed
+
 
 def map_with_shared_statistics(
     function: Callable[[Tensor], Tensor], levels: Sequence[Tensor], network: nn.Module
@@ -59,25 +61,48 @@ class _Sharing(TorchFunctionMode):
     ) -> Tensor:
         if not training:
             return F.batch_norm(x, running_mean, running_var, weight, bias, eps=eps)
-        if self.calls == len(self.statistics):
-            self.statistics.append(_measure(x, running_mean, running_var, momentum))
-        mean, variance = self.statistics[self.calls]
         self.calls += 1
-        gain = (variance + eps).rsqrt() * (1 if weight is None else weight)
+        if self.calls > len(self.statistics):
+            if x.numel() < 2 * x.shape[1]:
+                raise ValueError(
+                    "batch normalisation needs more than one value per channel to train"
+                )
+            y, *measured = torch.native_batch_norm(
+                x, weight, bias, running_mean, running_var, True, momentum, eps
+            )
+            self.statistics.append(_of(x, *measured, eps))
+            return y
+        mean, inverse_std = self.statistics[self.calls - 1]
+        gain = inverse_std * (1 if weight is None else weight)
         shift = (0 if bias is None else bias) - mean * gain
-        per_channel = (-1, *[1] * (x.ndim - 2))
-        return torch.addcmul(shift.view(per_channel), x, gain.view(per_channel)).to(x.dtype)
+        return _affine(x, gain, shift)
 
 
-def _measure(
-    x: Tensor, running_mean: Tensor | None, running_var: Tensor | None, momentum: float
-) -> tuple[Tensor, Tensor]:
-    rows = x.movedim(1, -1).flatten(0, -2).to(torch.promote_types(x.dtype, torch.float32))
-    if (count := len(rows)) < 2:
-        raise ValueError("batch normalisation needs more than one value per channel to train")
-    mean = rows.mean(0)
-    variance = (rows - mean).square().mean(0)  # several times as fast as `var` on the CPU
-    if running_mean is not None and running_var is not None:
-        running_mean.lerp_(mean.detach().to(running_mean), momentum)
-        running_var.lerp_(variance.detach().to(running_var) * count / (count - 1), momentum)
-    return mean, variance
+def _affine(x: Tensor, gain: Tensor, shift: Tensor) -> Tensor:
+    per_channel = (-1, *[1] * (x.ndim - 2))
+    return torch.addcmul(shift.view(per_channel), x, gain.view(per_channel)).to(x.dtype)
+
+
+def _of(x: Tensor, mean: Tensor, inverse_std: Tensor, eps: float) -> tuple[Tensor, Tensor]:
+    """PyTorch's statistics of x, with the gradients that it does not give them."""
+    if not is_transformed():
+        return _Statistics.apply(x, mean.detach(), inverse_std.detach())
+    variance, mean = torch.var_mean(x.to(mean.dtype), [0, *range(2, x.ndim)], correction=0)
+    return mean, (variance + eps).rsqrt()
+
+
+class _Statistics(torch.autograd.Function):
+    """One pass backward, where autograd on their definitions takes six."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, mean: Tensor, inverse_std: Tensor) -> tuple[Tensor, Tensor]:
+        outputs = mean.clone(), inverse_std.clone()
+        ctx.save_for_backward(x, *outputs)
+        return outputs
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None, None]:
+        x, mean, inverse_std = ctx.saved_tensors
+        count = x.numel() // x.shape[1]
+        gain = -grads[1] * inverse_std**3 / count
+        return _affine(x, gain, grads[0] / count - gain * mean), None, None
