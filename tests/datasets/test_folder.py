@@ -242,7 +242,7 @@ FAULTS = {
     "stack": (
         "images",
         lambda path: replace(path, ".tif", lambda p: tifffile.imwrite(p, np.stack([IMAGE] * 5))),
-        r"3\.tif is a stack of 5 pages; save each",
+        r"3\.tif is a stack of 5 pages .* add data.stack=depth",
     ),
     "pillow stack": (
         "images",

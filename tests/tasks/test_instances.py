@@ -59,7 +59,7 @@ def test_true_maps_give_back_touching_objects_at_any_magnification(zoom):
 def test_an_object_that_crosses_blocks_comes_out_once_and_whole(monkeypatch):
     found = maps.object_maps(disks(*TOUCHING, zoom=12))[:3]
     whole = separate(found, Thresholds())[0]
-    monkeypatch.setattr(separating, "_BLOCK", 100)
+    monkeypatch.setattr(separating, "_BLOCK", {2: 100})
     assert match(separate(found, Thresholds())[0], whole).true_ious.min() > 0.995
 
 
