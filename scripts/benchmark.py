@@ -4,14 +4,14 @@ import argparse
 from pathlib import Path
 
 import torch
-from benchmarks import commands, networks, operators, paper
+from benchmarks import commands, networks, operators, paper, volumes
 from benchmarks.timing import Machine, compare
 from tabulate import tabulate
 
 from morphoscale.runs.allocator import tune_allocator
 from morphoscale.runs.provenance import processor
 
-SECTIONS = ("operators", "networks", "growth", "paper", "commands", "runs")
+SECTIONS = ("operators", "networks", "volumes", "growth", "paper", "commands", "runs")
 
 
 def main() -> None:
@@ -34,12 +34,13 @@ def main() -> None:
     tables = {
         "operators": lambda: [compare(case, machine) for case in operators.cases(options.device)],
         "networks": lambda: [compare(case, machine) for case in networks.cases(options.device)],
+        "volumes": lambda: [compare(case, machine) for case in volumes.cases(options.device)],
         "growth": lambda: list(operators.growth(options.device)),
         "paper": lambda: list(paper.costs(options.device)),
         "commands": lambda: list(commands.start_up()),
         "runs": lambda: list(commands.whole_runs(options.data, options.images, options.outputs)),
     }
-    for section in options.sections or (SECTIONS if on_cpu else SECTIONS[:4]):
+    for section in options.sections or (SECTIONS if on_cpu else SECTIONS[:5]):
         table = tabulate(tables[section](), "keys", "github", disable_numparse=True)
         print(f"\n## {section.capitalize()}\n\n{table}", flush=True)
 

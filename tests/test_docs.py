@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from fixtures import ROOT, run_folders, save, write_cells
 from PIL import Image
+from scans import write_decathlon
 from skimage import measure
 
 from morphoscale.runs.grid import compose_grid
@@ -59,6 +60,7 @@ def run_examples(text, cli):
     for name in ("cells", "other_cells", "my_images"):
         write_cells(Path(name), 10)
     write_cells(Path("nuclei"), 10, save_mask=save_numbered)
+    shutil.copytree(write_decathlon(Path("scans")) / "imagesTs", "new_scans")
     shutil.copytree("cells/images", "new_images")
     for line in "".join(blocks(text, "sh")).splitlines():
         if "$RUN" in line:

@@ -15,4 +15,5 @@ data:
   ignore_255: null # null tells from the masks
   merge_instances: false
   test_scales: null # such as [0.5,1,2]: test on the images rescaled by each
+  test_voxel_sizes: null # such as [[2,1,1]]: also test on volumes resampled to each, in mm
   longest_side: 128 # for classification, larger images are shrunk to this

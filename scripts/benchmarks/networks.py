@@ -23,12 +23,12 @@ def cases(device: str) -> Iterator[Case]:
             ours, peer = build().to(device), build_peer().to(device)
             _copy_weights(ours, peer)
             x = torch.rand(batch, 1, side, side, device=device)
-            flops = _flops(peer, x)
+            flops = flops_of(peer, x)
             for precision, dtype in precisions(device).items():
                 label = f"{name} {batch}×{side}², {precision}"
                 for mode, work, passes in [
-                    ("training", _training, 3),
-                    ("inference", _inference, 1),
+                    ("training", training, 3),
+                    ("inference", inference, 1),
                 ]:
                     own, other = (work(network, x, dtype) for network in (ours, peer))
                     yield Case(
@@ -42,11 +42,11 @@ def cases(device: str) -> Iterator[Case]:
         for precision, dtype in precisions(device).items():
             yield Case(
                 f"down-up, width {width}, {batch}×{side}², {precision}, training",
-                _training(morph, x, dtype),
-                {"Linear sampling": _training(linear, x, dtype)},
-                flops=3 * _flops(exact, x.double()),
+                training(morph, x, dtype),
+                {"Linear sampling": training(linear, x, dtype)},
+                flops=3 * flops_of(exact, x.double()),
                 dtype=dtype,
-                agreement=(_inference(morph, x, dtype), partial(exact, x.double())),
+                agreement=(inference(morph, x, dtype), partial(exact, x.double())),
                 may_flip=True,
             )
 
@@ -56,16 +56,16 @@ def forward_in(network: torch.nn.Module, x: Tensor, dtype: torch.dtype) -> Tenso
         return network(x)
 
 
-def _training(network: torch.nn.Module, x: Tensor, dtype: torch.dtype) -> Work:
+def training(network: torch.nn.Module, x: Tensor, dtype: torch.dtype) -> Work:
     network = copy.deepcopy(network).train()
     return with_backward(partial(forward_in, network, x, dtype), *network.parameters())
 
 
-def _inference(network: torch.nn.Module, x: Tensor, dtype: torch.dtype) -> Work:
+def inference(network: torch.nn.Module, x: Tensor, dtype: torch.dtype) -> Work:
     return torch.no_grad()(partial(forward_in, copy.deepcopy(network).eval(), x, dtype))
 
 
-def _flops(network: torch.nn.Module, x: Tensor) -> int:
+def flops_of(network: torch.nn.Module, x: Tensor) -> int:
     with FlopCounterMode(display=False) as counter:
         copy.deepcopy(network)(x)
     return counter.get_total_flops()

@@ -9,7 +9,7 @@ import pytest
 import tifffile
 import torch
 from fixtures import result_of, run_folders, write_cells
-from nibabel import orientations
+from scans import save_scan, scan, write_decathlon
 from skimage import measure
 
 import morphoscale
@@ -19,41 +19,14 @@ from morphoscale.datasets.writing import write_image
 from morphoscale.deploy import load_run
 from morphoscale.errors import InputError
 from morphoscale.tasks.instances.maps import object_maps
+from morphoscale.tasks.instances.matching import match
 from morphoscale.tasks.instances.separating import Thresholds, separate
 
 SMALL = ["budget=smoke", "trainer.precision=32", "model.poolings=1", "lifting.levels=[1,2]"]
 
 
-def scan(seed, zoom=(1, 1, 1)):
-    """In RAS: two balls that look alike, which only their side tells apart."""
-    rng, size = np.random.default_rng(seed), np.multiply((24, 16, 16), zoom).astype(int)
-    points = (np.indices(size).T + 0.5) / zoom
-    centre = np.array([12, 8, 8]) + rng.uniform(-1, 1, 3)
-    inside = np.linalg.norm((points - centre) / (2, 1, 1), axis=-1).T < 4.5
-    labels = inside * (1 + (centre[0] < points[..., 0].T))
-    image = 100 + 200 * labels + rng.normal(0, 5, size)
-    return image.astype(np.int16), labels.astype(np.uint8)
-
-
-def save_scan(path, values, voxel=(1, 1, 1), codes="RAS"):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    file = nibabel.Nifti1Image(values, np.diag([*voxel, 1.0]))
-    turn = orientations.ornt_transform(*map(orientations.axcodes2ornt, ("RAS", codes)))
-    nibabel.save(file.as_reoriented(turn), path)
-    return path
-
-
 def in_ras(path):
     return np.asarray(nibabel.as_closest_canonical(nibabel.load(path)).dataobj)
-
-
-def write_decathlon(root, count=6):
-    for index in range(count):
-        for folder, values in zip(("imagesTr", "labelsTr"), scan(index)):
-            save_scan(root / folder / f"a_{index}.nii.gz", values, codes=["RAS", "LPI"][index % 2])
-    save_scan(root / "imagesTs/b.nii.gz", scan(50)[0])
-    (root / "dataset.json").write_text('{"labels": {"0": "background"}}')
-    return root
 
 
 @pytest.fixture(scope="module")
@@ -172,7 +145,7 @@ def spheres(seed, radius=3.5, size=(12, 28, 28), voxel=(2, 1, 1)):
 def test_the_maps_of_touching_spheres_part_them_at_any_magnification(zoom):
     _, labels = spheres(1, 3.5 * zoom, (12 * zoom, 28 * zoom, 28 * zoom))
     found, _ = separate(object_maps(labels, (2, 1, 1))[:3], Thresholds())
-    assert found.max() == 6 and len(np.unique(found * 10 + labels)) <= 7 + 6
+    assert found.max() == 6 and match(found, labels.astype(np.int32)).true_ious.min() > 0.8
 
 
 def test_from_numbered_stacks_to_a_table_of_volumes(cli):
@@ -197,6 +170,19 @@ def test_from_numbered_stacks_to_a_table_of_volumes(cli):
         names = ["centroid_z", "centroid_y", "centroid_x", "volume", "equivalent_diameter"]
         own = [*region.centroid, region.area, region.equivalent_diameter_area]
         assert [float(row[name]) for name in names] == pytest.approx(own, 1e-5)
+
+
+def test_the_comparison_on_resampled_scans(cli):
+    for index in range(6):
+        for folder, values in zip(("images", "masks"), scan(index)):
+            save_scan(
+                Path(f"p/hippocampus/{'train' if index else 'test'}/{folder}/{index}.nii"), values
+            )
+    small = ["budget=smoke", "paths.data=p", "model.width=2", "recipe.steps=1", "seed=0"]
+    said = cli("reproduce", "experiment=volumes", *small).out
+    assert "missing" not in said.lower() and "plain_unet_jitter" in said
+    tests = Hippocampus("p", test_voxel_sizes=[[2, 0.5, 1]]).tests()
+    assert [part.shape for part in tests["2x0.5x1mm"][0]] == [(1, 16, 16, 24), (8, 32, 24)]
 
 
 def test_class_folders_of_volumes(cli):

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -59,7 +60,7 @@ def with_usual_range(
 
 
 def _some_pixels(pixels: np.ndarray, white: float, count: int) -> np.ndarray:
-    places = (
+    places: Any = (
         np.random.default_rng(axis).integers(pixels.shape[axis], size=count)
         for axis in range(1, pixels.ndim)
     )

@@ -1,5 +1,6 @@
 """How large a file's pixels are and where they lie, which outputs keep."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 _SCREEN_DPIS = (1, 72, 96)
@@ -24,6 +25,13 @@ class Placement(NamedTuple):
     frame_seconds: float | None = None
     nifti: Any = None
     """The header of such a file."""
+
+    @staticmethod
+    def of_voxels(millimetres: Sequence[float]) -> "Placement":
+        """Given along Z, if there is one, then Y and X."""
+        gap, y, x = (1, *millimetres)[-3:]
+        axes = "ZYX"[-len(millimetres) :]
+        return Placement(Resolution(1 / x, 1 / y, "mm"), axes=axes, plane_gap=gap)
 
     def pixel_size(self) -> tuple[list[float], str]:
         """Along Z, if there is one, then Y and X; and its unit, which may be "px"."""

@@ -1,6 +1,7 @@
 """Cropping, padding and rescaling samples, with any number of spatial axes."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from morphoscale.datasets.source import IGNORED, Sample
 def window(sample: Sample, corner: Sequence[int], size: Sequence[int]) -> Sample:
     """A part of a sample. Outside it, the image repeats its border and the target is ignored."""
     image, target = sample
-    box = [slice(max(start, 0), start + length) for start, length in zip(corner, size)]
+    box: list[Any] = [slice(max(start, 0), start + length) for start, length in zip(corner, size)]
     margins = [
         (max(-start, 0), max(start + wanted - length, 0))
         for start, wanted, length in zip(corner, size, image.shape[1:])

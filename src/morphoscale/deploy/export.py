@@ -20,7 +20,7 @@ from morphoscale.models import Predictor
 
 _TOLERANCE = 1e-3
 _EXAMPLE = {2: (2, 160, 192), 3: (2, 48, 56, 64)}
-_TRIALS = {2: [(1, 67, 290), (3, 72, 67)], 3: [(1, 19, 45, 33), (3, 24, 17, 18)]}
+_TRIALS = {2: [[1, 67, 290], [3, 72, 67]], 3: [[1, 19, 45, 33], [3, 24, 17, 18]]}
 _MODELS, _FACTS = ("model.pt2", "model.onnx"), "model.json"
 
 

@@ -1,6 +1,7 @@
 """A file with more axes than its model: a time series, or a stack for a model of planes."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -70,7 +71,7 @@ def table_rows(task: Task, picture: Picture, prediction: Prediction) -> list[Row
     return rows
 
 
-def _frames(picture: Picture, axes: str) -> Iterator[tuple[tuple[int, ...], Picture]]:
+def _frames(picture: Picture, axes: str) -> Iterator[tuple[Any, Picture]]:
     placement = picture.placement._replace(axes=picture.placement.axes[len(axes) :])
     for index in np.ndindex(picture.pixels.shape[1 : 1 + len(axes)]):
         yield index, picture._replace(pixels=picture.pixels[:, *index], placement=placement)

@@ -11,7 +11,7 @@ from morphoscale.datasets import Description
 from morphoscale.datasets.decoding import Decoded, check_stack
 from morphoscale.datasets.images import Picture, as_picture, read_image
 from morphoscale.datasets.intensities import as_tensor, far_from_training, model_input
-from morphoscale.datasets.placement import Placement, Resolution
+from morphoscale.datasets.placement import Placement
 from morphoscale.deploy import frames
 from morphoscale.errors import InputError
 from morphoscale.functional.checks import checked_voxel_size
@@ -149,10 +149,7 @@ class TrainedModel:
             )
         placement = Placement(axes="ZYX"[-axes:])
         if voxel_size is not None:
-            *gap, y, x = checked_voxel_size(voxel_size, axes)
-            placement = placement._replace(
-                resolution=Resolution(1 / x, 1 / y, "mm"), plane_gap=gap[0] if gap else 1
-            )
+            placement = Placement.of_voxels(checked_voxel_size(voxel_size, axes))
         gaps = np.ma.getmaskarray(image) if np.ma.is_masked(image) else None
         if gaps is not None:
             pixels = np.ma.filled(image, 0)

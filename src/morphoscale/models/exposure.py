@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -87,8 +87,8 @@ class Exposure:
         span = span.where(span > 0, 1)
         # A window wider than the values has room to put their median at the ground's level.
         low = (median - self.ground * span).maximum(high - span).minimum(low)
-        other_axes = (..., *[None] * (image.ndim - 3))
-        return Window(low[other_axes], span[other_axes])
+        shape = (*low.shape, *[1] * (image.ndim - 3))
+        return Window(low.reshape(shape), span.reshape(shape))
 
     def apply(self, image: Tensor, window: Window) -> Tensor:
         """The image in that window, as float32 within [−1, 2].
@@ -126,8 +126,8 @@ def _sample(image: Tensor) -> Tensor:
     offsets = torch.tensor(_OFFSETS, device=image.device)
     axes = image.ndim - 2
     by_axis = [0 * offsets[:, 0], offsets[:, 0], offsets[:, 1]][-axes:]
-    places = [
-        _grid(length, own, _SAMPLES_A_SIDE[axes])[:, *[None] * (axes - 1 - axis)]
+    places: list[Any] = [
+        _grid(length, own, _SAMPLES_A_SIDE[axes]).view(-1, *[1] * (axes - 1 - axis), len(offsets))
         for axis, (length, own) in enumerate(zip(image.shape[2:], by_axis))
     ]
     return image.detach()[:, :, *places].float().flatten(2, -2)

@@ -67,10 +67,10 @@ class _Sharing(TorchFunctionMode):
                 raise ValueError(
                     "batch normalisation needs more than one value per channel to train"
                 )
-            y, *measured = torch.native_batch_norm(
+            y, mean, inverse_std = torch.native_batch_norm(
                 x, weight, bias, running_mean, running_var, True, momentum, eps
             )
-            self.statistics.append(_of(x, *measured, eps))
+            self.statistics.append(_of(x, mean, inverse_std, eps))
             return y
         mean, inverse_std = self.statistics[self.calls - 1]
         gain = inverse_std * (1 if weight is None else weight)

@@ -1,5 +1,6 @@
 """A figure for experiments that set `data.test_scales`."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,7 +19,7 @@ def against_scale(rows: Sequence[Row]) -> Figure | None:
     figure, axes = panels(1, 1, 6, 3.8)
     measured = next(iter(finished[0].results.values()))["metrics"]
     metric = next(m for m in _MAIN_METRICS if any(key.startswith(f"{m}/") for key in measured))
-    names = [key for key in measured if key.startswith(f"{metric}/")]
+    names = [key for key in measured if re.fullmatch(rf"{metric}/[\d.]+", key)]
     scales = [float(name.split("/")[1]) for name in names]
     for row in finished:
         values = np.array([list(row.values(name).values()) for name in names])

@@ -21,6 +21,7 @@ ADDED_SETTINGS: dict[str, dict[str, Any]] = {
         "task": None,
         "test_scales": None,
         "stack": None,
+        "test_voxel_sizes": None,
     },
     "morphoscale.nn.MorphPool2d": {"return_provenance": True},
     _RECIPE: {

@@ -1,6 +1,7 @@
 """Crops that show objects at the size which the network is to work at."""
 
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -66,7 +67,7 @@ class ZoomedStream(Stream):
         zooms = self._by_axis(zoom)
         box = _box(centre, wanted / zooms, image.shape[1:])
         steps = (max(int(1 / (own * _OVERSAMPLING)), 1) for own in zooms)
-        some = [slice(part.start, part.stop, step) for part, step in zip(box, steps)]
+        some: list[Any] = [slice(part.start, part.stop, step) for part, step in zip(box, steps)]
         covered = np.array([part.stop - part.start for part in box]) * zooms
         size = covered.round().clip(1, wanted).astype(int).tolist()
         part = self._lit(index, (image[:, *some], target[..., *some]), white, image, rng)

@@ -7,9 +7,13 @@ import numpy as np
 
 from morphoscale.datasets.folder.encoding import MaskEncoding
 from morphoscale.datasets.folder.reading import ItemReader
+from morphoscale.datasets.images import Picture
 from morphoscale.datasets.intensities import model_input
+from morphoscale.datasets.placement import Placement
 from morphoscale.datasets.source import IGNORED, Description, Sample, Samples
-from morphoscale.datasets.transforms import nearest, rescale, shrink_to
+from morphoscale.datasets.transforms import interpolated, nearest, rescale, shrink_to
+from morphoscale.datasets.voxels import size_on_grid
+from morphoscale.errors import InputError
 from morphoscale.layout import Item
 
 
@@ -36,12 +40,15 @@ class FileSamples(Samples):
     def name(self, index: int) -> str:
         return self.keys[index].image
 
+    def _picture(self, item: Item) -> Picture:
+        return self.reader.picture(item.image)
+
     def _stored(self, item: Item) -> tuple[Sample, float]:
-        picture = self.reader.picture(item.image)
+        picture = self._picture(item)
         pixels, white = model_input(picture, self.description)
         if self.encoding is None:
             return (pixels, np.array(self.description.classes.index(item.target))), white
-        mask = self.encoding.targets(*self.reader.codes(item))
+        mask = nearest(self.encoding.targets(*self.reader.codes(item)), picture.pixels.shape[1:])
         if (missing := picture.missing) is not None:
             mask[missing] = -1 if self.encoding.numbers_objects else IGNORED
         return (pixels, mask), white
@@ -49,6 +56,23 @@ class FileSamples(Samples):
     def _read(self, item: Item) -> Sample:
         (pixels, target), white = self._stored(item)
         return np.divide(pixels, white, dtype=np.float32), target
+
+
+class ResampledSamples(FileSamples):
+    """The same volumes, as if scanned at another voxel size and saved with a true header."""
+
+    def __init__(self, samples: FileSamples, voxel_size: list[float]) -> None:
+        super().__init__(samples.reader, list(samples.keys), samples.description, samples.encoding)
+        self.voxel_size = voxel_size
+
+    def _picture(self, item: Item) -> Picture:
+        picture = super()._picture(item)
+        size, own = picture.pixels.shape[1:], picture.placement.voxel_size()
+        if own is None or len(size) != 3:
+            raise InputError(f"data.test_voxel_sizes: {picture.name} is no volume of a known size")
+        resized = size_on_grid(size, own, self.voxel_size, picture.name)
+        placement = Placement.of_voxels((np.multiply(own, size) / resized).tolist())
+        return picture._replace(pixels=interpolated(picture.pixels, resized), placement=placement)
 
 
 def rescaled(samples: Samples, factor: float) -> Samples:

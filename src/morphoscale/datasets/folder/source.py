@@ -9,7 +9,7 @@ from morphoscale.datasets.decoding import check_stack
 from morphoscale.datasets.folder import describing
 from morphoscale.datasets.folder.categories import drawn_encoding
 from morphoscale.datasets.folder.encoding import MaskEncoding, infer_encoding
-from morphoscale.datasets.folder.samples import FileSamples, rescaled
+from morphoscale.datasets.folder.samples import FileSamples, ResampledSamples, rescaled
 from morphoscale.datasets.folder.splits import Splits, Splitter, without_copies
 from morphoscale.datasets.folder.summary import summarize
 from morphoscale.datasets.folder.survey import Survey, refuse_masks_as_a_class, survey_files
@@ -39,6 +39,7 @@ class Folder(Source):
         task: Whether masks hold "classes" or number "instances"; None tells from the masks.
         test_scales: Factors by which the test images are rescaled, each a test set of its own.
         stack: "depth" reads the pages of a TIFF that does not name them as a volume.
+        test_voxel_sizes: Further test sets of volumes, resampled to each [Z, Y, X] in millimetres.
     """
 
     origin = "the user's folder"
@@ -58,6 +59,7 @@ class Folder(Source):
         task: str | None = None,
         test_scales: list[float] | None = None,
         stack: str | None = None,
+        test_voxel_sizes: list[list[float]] | None = None,
     ) -> None:
         super().__init__(directory, seed, holdout)
         check_sizes(longest_side=longest_side)
@@ -72,12 +74,17 @@ class Folder(Source):
             raise InputError(
                 f"data.test_scales must list factors from 1/16 to 16, not {test_scales}"
             )
+        if test_voxel_sizes is not None and not _are_voxel_sizes(test_voxel_sizes):
+            raise InputError(
+                "data.test_voxel_sizes must list sizes in millimetres, as in [[2,1,1]], not "
+                f"{test_voxel_sizes}"
+            )
         if not isinstance(split_seed, int) or split_seed < 0:
             raise InputError(f"data.split_seed must be a whole number from 0, not {split_seed!r}")
         self.root, self.split_seed, self.masks = Path(root).expanduser(), split_seed, masks
         self.ignore_255, self.merge_instances, self.task = ignore_255, merge_instances, task
         self.longest_side, self.intensity, self.test_scales = longest_side, intensity, test_scales
-        self.stack = stack
+        self.stack, self.test_voxel_sizes = stack, test_voxel_sizes or []
         self.trained_before: set[str] = set()
         """The hashes of images that the weights to start from have seen."""
 
@@ -105,13 +112,16 @@ class Folder(Source):
         return self.at_test_scales({name: self._samples(items) for name, items in sets.items()})
 
     def at_test_scales(self, tests: dict[str, Samples]) -> dict[str, Samples]:
-        if not self.test_scales:
-            return tests
-        return {
-            f"{name} {factor:g}".strip(): rescaled(samples, factor)
-            for name, samples in tests.items()
-            for factor in self.test_scales
-        }
+        """With the sets of `test_voxel_sizes` too."""
+        varied = {} if self.test_scales else dict(tests)
+        for name, samples in tests.items():
+            for factor in self.test_scales or []:
+                varied[f"{name} {factor:g}".strip()] = rescaled(samples, factor)
+            for size in self.test_voxel_sizes:
+                assert isinstance(samples, FileSamples)
+                lengths = "x".join(f"{length:g}" for length in size)
+                varied[f"{name} {lengths}mm".strip()] = ResampledSamples(samples, size)
+        return varied
 
     def summary(self) -> str | None:
         splits, copies = self._splits_and_copies
@@ -231,6 +241,15 @@ class Folder(Source):
                 f"data lies within it, give data.root={self.root / classes[0]}"
             )
         return Description("classification", classes, self.origin, longest_side=self.longest_side)
+
+
+def _are_voxel_sizes(sizes: object) -> bool:
+    return isinstance(sizes, list) and all(
+        isinstance(size, list)
+        and len(size) == 3
+        and all(isinstance(length, int | float) and length > 0 for length in size)
+        for size in sizes
+    )
 
 
 def _are_factors(scales: object) -> bool:

@@ -18,7 +18,8 @@ class Hippocampus(PublicFolder):
     """200 + 40 MRI volumes at 1 mm, with the anterior (1) and posterior (2) hippocampus marked.
 
     Args:
-        directory, seed, holdout, split_seed, intensity, test_scales: As for `Folder`.
+        directory, seed, holdout, split_seed, intensity: As for `Folder`.
+        test_scales, test_voxel_sizes: Likewise.
     """
 
     name = "hippocampus"
@@ -32,6 +33,7 @@ class Hippocampus(PublicFolder):
         split_seed: int = 0,
         intensity: Literal["relative", "absolute"] = "relative",
         test_scales: list[float] | None = None,
+        test_voxel_sizes: list[list[float]] | None = None,
     ) -> None:
         super().__init__(
             directory,
@@ -41,6 +43,7 @@ class Hippocampus(PublicFolder):
             intensity=intensity,
             task="classes",
             test_scales=test_scales,
+            test_voxel_sizes=test_voxel_sizes,
         )
 
     def write(self, folder: Path) -> None:

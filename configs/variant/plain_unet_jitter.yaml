@@ -1,0 +1,8 @@
+# @package _global_
+# The same, trained with scale jitter of an octave either way.
+defaults:
+  - plain_unet
+  - _self_
+
+recipe:
+  scale_jitter: 1
