@@ -21,7 +21,7 @@ hydra:
     template: |
       Apply a trained run to an image, or to all the images in a folder. Run it again to continue.
       A segmenter writes <stem>.png of class indices; a classifier writes predictions.csv.
-      A model of objects writes <stem>.tif of their numbers, objects.csv and sizes.png.
+      A model of objects writes <stem>.tif of their numbers, objects.csv, counts.csv and sizes.png.
       The labels of a NIfTI file get its name, and those of a stack are a TIFF.
 
       Examples:

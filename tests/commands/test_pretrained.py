@@ -10,8 +10,10 @@ from fixtures import run_folders, save
 from PIL import Image
 from skimage import draw, measure
 
+from morphoscale.datasets import Folder
 from morphoscale.deploy import load_run
 from morphoscale.deploy.evaluation import Evaluation
+from morphoscale.errors import InputError
 from morphoscale.models.backbones import Backbone
 from morphoscale.nn import MorphPool2d
 from morphoscale.runs.checkpoints import load_trained
@@ -110,6 +112,26 @@ def test_a_run_from_a_file_of_weights_predicts_and_continues_without_it(cli, tmp
     torch.testing.assert_close(first, second)
 
 
+def test_numbered_masks_as_people_save_them(tmp_path):
+    def folder(name, change):
+        for index in range(8):
+            image, labels = scene(index, 6, 5 + index % 4)
+            save(tmp_path / name / f"train/images/{index}.png", image)
+            save(tmp_path / name / f"train/masks/{index}.png", change(index, labels))
+        return Folder(tmp_path / name, task="instances" if name == "mixed" else None)
+
+    def with_strays(_, labels):
+        labels[0, 0], labels[0, -1] = 1, 2
+        return labels
+
+    mixed = folder("mixed", lambda index, own: own if index % 3 else (own > 0) * np.uint8(255))
+    assert min(labels.max() for _, labels in map(mixed.train().__getitem__, range(5))) >= 5
+    stretched = folder("stretched", lambda _, own: (own * 255.0 / own.max()).astype(np.uint8))
+    for doubtful in (stretched, folder("strays", with_strays)):
+        with pytest.raises(InputError, match=r"data\.task=instances"):
+            doubtful.describe()
+
+
 def test_class_folders_are_tested_at_each_scale(cli, tmp_path):
     root = write_classes(tmp_path / "photos", 120)
     cli("train", "data=folder", f"data.root={root}", *TINY, "data.test_scales=[0.5,2]")
@@ -178,9 +200,20 @@ def test_from_numbered_masks_to_a_table_of_sizes(cli, tmp_path):
         names = ["centroid_y", "centroid_x", "area", "equivalent_diameter", "mean_intensity_1"]
         own = [*region.centroid, region.area, region.equivalent_diameter_area]
         assert [float(row[n]) for n in names] == pytest.approx([*own, region.intensity_mean], 1e-5)
-        assert (row["file"], row["label"], row["unit"]) == ("a", str(region.label), "µm")
+        assert (row["file"], row["label"], row["unit"]) == ("a.tif", str(region.label), "µm")
     assert all((tmp_path / "out" / name).exists() for name in ("sizes.png", "overlays/a.png"))
 
     tifffile.imwrite("new/a.tif", scene(98, 8, 3)[0])
     cli(*predict)
     assert [row["unit"] for row in read_table("out/objects.csv")] == ["px"] * 3
+
+    def counts_after(edit):
+        table = tmp_path / "out/objects.csv"
+        header, *lines = table.read_text("utf-8").splitlines(keepends=True)
+        table.write_text("".join([header, *edit(lines)]), "utf-8")
+        said = cli(*predict).out
+        return [row["objects"] for row in read_table("out/counts.csv")], "you changed" in said
+
+    tifffile.imwrite("new/empty.tif", scene(97, 8, 0)[0])
+    assert counts_after(reversed) == (["3", "0"], False)
+    assert counts_after(lambda lines: []) == (["0", "0"], True)

@@ -1,4 +1,5 @@
 import csv
+import itertools
 import json
 import tarfile
 from pathlib import Path
@@ -214,8 +215,38 @@ def test_a_mask_must_lie_on_its_image(tmp_path):
     np.testing.assert_array_equal(Folder(root, holdout=True).train()[0][1], expected)
     stored = np.asarray(nibabel.load(root / "imagesTr/a_1.nii.gz").dataobj)
     save_scan(root / "labelsTr/a_1.nii.gz", (stored > 200).astype(np.uint8), (2, 1, 1))
-    with pytest.raises(InputError, match=r"a_1\.nii\.gz .* oriented differently"):
+    with pytest.raises(InputError, match=r"a_1\.nii\.gz .* do not lie on each other"):
         Folder(root).describe()
+
+
+def test_a_shifted_mask_and_a_folder_for_each_case_are_refused(tmp_path):
+    root = write_decathlon(tmp_path / "shifted")
+    moved = nibabel.load(root / "labelsTr/a_1.nii.gz")
+    moved.affine[0, 3] += 3
+    nibabel.Nifti1Image(moved.get_fdata(), moved.affine).to_filename(moved.get_filename())
+    with pytest.raises(InputError, match="do not lie on each other"):
+        Folder(root).describe()
+    for case, part in itertools.product("abc", ("t1", "t2", "seg")):
+        save_scan(tmp_path / f"cases/{case}/{case}_{part}.nii", scan(0)[0])
+    with pytest.raises(InputError, match="channels in one file"):
+        Folder(tmp_path / "cases").describe()
+
+
+def test_an_atlas_keeps_its_numbers_and_three_planes_are_no_colours(cli):
+    for folder in ("thin/images", "thin/masks"):
+        Path(folder).mkdir(parents=True)
+    for index in range(5):
+        image, labels = (part.T[7:10] for part in scan(index))
+        atlas = np.array([0, 17, 53], np.uint8)[labels]
+        for folder, values in (("images", image.astype(np.uint16)), ("masks", atlas)):
+            tifffile.imwrite(
+                f"thin/{folder}/{index}.tif", values, photometric="rgb", planarconfig=2
+            )
+    cli("train", "data=folder", "data.root=thin", "data.stack=depth", *SMALL)
+    cli("predict", f"run={run_folders()[0]}", "input=thin/images", "output=out")
+    assert load_run(run_folders()[0]).classes == ["0", "17", "53"]
+    labels = tifffile.imread("out/0.tif")
+    assert labels.shape == (3, 16, 24) and set(labels.flat) <= {0, 17, 53}
 
 
 def test_a_volume_past_the_limit_is_refused_by_its_header(tmp_path):

@@ -12,7 +12,7 @@ def main() -> None:
         from morphoscale.runs.checkpoints import load_trained
 
         run = load_trained(config["run"], config["trust"])
-        print("Exporting; this can take a minute or two", flush=True)
+        print("Exporting; this can take a minute or two, and several for a pyramid", flush=True)
         folder = Path(config["output"] or run.folder).expanduser()
         for path, error in export(run.predictor, folder, run.description).items():
             print(

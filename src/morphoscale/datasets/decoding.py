@@ -168,10 +168,12 @@ def _main_series(
     stored = [("Q", len(parts)), *zip(largest.axes, largest.shape)]
     stored = [(axis, n) for axis, n in stored if n > 1 or axis in "YX"]
     names = "".join(axis for axis, _ in stored).replace("S", "C").replace("XQ", "XC")
-    if stack and names == "CYX" and stored[0][1] > _MOST_CHANNELS:
-        names = "QYX"  # ImageJ's header calls the pages channels unless it is told otherwise
+    # Unless told otherwise, tifffile saves a few pages as colours, and for ImageJ as channels.
+    is_colours = stack == "depth" and stored[0][0] == "S"
+    if stack and names == "CYX" and (is_colours or stored[0][1] > _MOST_CHANNELS):
+        names = "QYX"
     names = "".join(a if a in "TZCYX" else _STACK_AXES.get(stack or "", "Q") for a in names)
-    if len(set(names)) < len(names):
+    if len(set(names)) < len(names) or (file.is_ome and len(parts) > 1):
         raise InputError(
             f"{path} has several axes that it does not tell apart; save it as an ImageJ hyperstack "
             "or as OME-TIFF, with one position"
@@ -240,18 +242,22 @@ def _placement(file: tifffile.TiffFile, page: tifffile.TiffPage) -> Placement:
         image = tifffile.xml2dict(file.ome_metadata or "")["OME"]["Image"]
         facts = (image[0] if isinstance(image, list) else image)["Pixels"]
         if facts.get("PhysicalSizeX") and facts.get("PhysicalSizeY"):
-            unit, z_unit = (facts.get(f"PhysicalSize{axis}Unit", "µm") for axis in "XZ")
-            resolution = Resolution(1 / facts["PhysicalSizeX"], 1 / facts["PhysicalSizeY"], unit)
-            gap = converted(facts.get("PhysicalSizeZ", 0), z_unit, unit) or 1 / resolution.x
-            return Placement(resolution, plane_gap=gap, frame_seconds=facts.get("TimeIncrement"))
+            unit = facts.get("PhysicalSizeXUnit", "µm")
+            across, down, gap = (
+                converted(facts.get(key, 0), facts.get(f"{key}Unit", "µm"), unit)
+                for key in ("PhysicalSizeX", "PhysicalSizeY", "PhysicalSizeZ")
+            )
+            resolution = Resolution(1 / across, 1 / down, unit)
+            return Placement(
+                resolution, plane_gap=gap or None, frame_seconds=facts.get("TimeIncrement")
+            )
     notes = file.imagej_metadata or {}
     unit = notes.get("unit") or _UNITS.get(page.resolutionunit) or ("spacing" in notes and "pixel")
     (x, per_x), (y, per_y) = (page.tags.valueof(f"{a}Resolution", (0, 0)) for a in "XY")
     if not (unit and x and y and per_x and per_y):
         return Placement(frame_seconds=notes.get("finterval"))
-    # ImageJ leaves out a spacing of 1. With no word on depth at all, voxels count as cubes.
-    gap = abs(notes.get("spacing", 1 if "unit" in notes else 0)) or per_x / x
-    gap = converted(gap, str(notes.get("zunit", unit)), str(unit))
+    spacing = abs(notes.get("spacing", 1 if "unit" in notes else 0))  # ImageJ leaves out a 1
+    gap = converted(spacing, str(notes.get("zunit", unit)), str(unit)) or None
     resolution = Resolution(x / per_x, y / per_y, str(unit))
     return Placement(resolution, plane_gap=gap, frame_seconds=notes.get("finterval"))
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from morphoscale.datasets import nifti
 from morphoscale.datasets.decoding import (
     LOWEST_MEASUREMENT,
     Decoded,
@@ -40,6 +41,11 @@ class Picture(NamedTuple):
         return np.isnan(self.pixels).any(0) if has_gaps else None
 
     @property
+    def position(self) -> list[Any] | None:
+        """Of a NIfTI file."""
+        return None if self.placement.nifti is None else nifti.position(self.placement.nifti)
+
+    @property
     def brightest(self) -> float:
         return float(np.nan_to_num(np.fmax.reduce(self.pixels, axis=None)))
 
@@ -48,8 +54,9 @@ def read_image(path: Path, stack: str | None = None, further: Sequence[Path] = (
     """`stack` is as in `decode`, and the `further` files hold more channels."""
     first, *others = (as_picture(decode(file, stack), str(file)) for file in (path, *further))
     for other in others:
-        if other.pixels.shape[1:] != first.pixels.shape[1:]:
-            raise InputError(f"{other.name} is a channel of {path}, but has another size")
+        is_aligned = nifti.lie_alike(first.position, other.position)
+        if other.pixels.shape[1:] != first.pixels.shape[1:] or not is_aligned:
+            raise InputError(f"{other.name} is a channel of {path}, but lies on another grid")
     if not others:
         return first
     return first._replace(pixels=np.concatenate([part.pixels for part in (first, *others)]))

@@ -75,16 +75,21 @@ def upright_affine(header: Any) -> np.ndarray:
 
 
 def position(header: Any) -> list[Any]:
-    """How a file is stored, and where it lies, in plain values."""
-    return [_orientation(header).tolist(), upright_affine(header).tolist()]
+    """In plain values: how a file is stored, where it lies, and whether it says nothing of that."""
+    is_blank = not (header["sform_code"] or header["qform_code"])
+    is_blank = is_blank or np.array_equal(header.get_best_affine(), np.eye(4))
+    return [_orientation(header).tolist(), upright_affine(header).tolist(), is_blank]
 
 
 def lie_alike(one: list[Any] | None, other: list[Any] | None) -> bool:
     """Whether the voxels of two files of one size correspond, given each one's `position`."""
     if one is None or other is None:
         return one is other
-    half_a_voxel = np.linalg.norm(np.array(one[1])[:3, :3], axis=0).min() / 2
-    return one[0] == other[0] or np.allclose(one[1], other[1], rtol=0, atol=half_a_voxel)
+    if one[0] == other[0] and (one[2] or other[2]):
+        return True
+    voxel = np.linalg.norm(np.array(one[1])[:3, :3], axis=0).min()
+    apart = np.abs(np.subtract(one[1], other[1]))
+    return bool(apart[:, :3].max() < voxel / 100 and apart[:, 3].max() < voxel / 2)
 
 
 def _size(header: Any) -> tuple[int, ...]:

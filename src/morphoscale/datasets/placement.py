@@ -20,8 +20,8 @@ class Placement(NamedTuple):
     geotiff_tags: tuple[tuple[int, int, int, object], ...] = ()
     axes: str = "YX"
     """Of the pixels, after their channels. T and Z may come first."""
-    plane_gap: float = 1.0
-    """In the resolution's unit."""
+    plane_gap: float | None = None
+    """In the resolution's unit. Without it, a volume counts as uncalibrated."""
     frame_seconds: float | None = None
     nifti: Any = None
     """The header of such a file."""
@@ -36,7 +36,9 @@ class Placement(NamedTuple):
     def pixel_size(self) -> tuple[list[float], str]:
         """Along Z, if there is one, then Y and X; and its unit, which may be "px"."""
         x, y, unit = self.resolution or (1, 1, "px")
-        sizes = [self.plane_gap, 1 / y, 1 / x][-len(self.axes.lstrip("T")) :]
+        sizes = [self.plane_gap or 0, 1 / y, 1 / x][-len(self.axes.lstrip("T")) :]
+        if 0 in sizes:
+            return [1.0] * len(sizes), "px"
         if unit == "inch" and round(x) in _SCREEN_DPIS:  # as programs write where they know none
             return [1.0] * len(sizes), "px"
         if unit in ("cm", "inch") and _MILLIMETRES_IN[unit] / x < 0.02:  # TIFF has no smaller unit

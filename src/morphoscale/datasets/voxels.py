@@ -17,18 +17,25 @@ def usual_voxel_size(sizes: Sequence[Sequence[float] | None]) -> list[float] | N
     return np.quantile(known, 0.5, axis=0, method="lower").tolist() if known else None
 
 
+def is_implausible(own: Sequence[float] | None, wanted: Sequence[float] | None) -> bool:
+    """Whether two voxel sizes differ more than eightfold, so that a unit is wrong or missing."""
+    if own is None or wanted is None:
+        return False
+    return not 1 / _PLAUSIBLE_FACTOR <= min(own) / min(wanted) <= _PLAUSIBLE_FACTOR
+
+
 def size_on_grid(
     size: Sequence[int], own: Sequence[float] | None, wanted: Sequence[float] | None, name: str
 ) -> list[int]:
     """Of a volume with voxels of size `own`, once they have the size `wanted`.
 
-    If they differ more than eightfold, a unit is wrong or missing, and only their shape is matched.
+    Of implausible ones, only the shape is matched.
     """
     if own is None or wanted is None:
         return list(size)
     factors = np.divide(own, wanted)
-    if not 1 / _PLAUSIBLE_FACTOR <= (across := min(own) / min(wanted)) <= _PLAUSIBLE_FACTOR:
-        factors /= across
+    if is_implausible(own, wanted):
+        factors /= min(own) / min(wanted)
     resized = [
         n if abs(factor - 1) < _TOLERANCE else max(round(n * factor), 1)
         for n, factor in zip(size, factors.tolist())

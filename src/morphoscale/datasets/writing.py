@@ -44,7 +44,7 @@ def _write_tiff(path: Path, pixels: np.ndarray, placement: Placement) -> None:
     if pixels.ndim > len(axes):
         pixels, axes = np.moveaxis(pixels, 0, -3), axes.replace("Y", "CY")
     metadata: dict[str, Any] = {"axes": axes}
-    if "Z" in axes and resolution:
+    if "Z" in axes and placement.plane_gap:
         metadata["spacing"] = placement.plane_gap
     if "T" in axes and placement.frame_seconds:
         metadata["finterval"] = placement.frame_seconds

@@ -88,16 +88,18 @@ def predict_files(
                     tqdm.write(f"error: {message}", sys.stderr)
                     outcome.failed += 1
         finally:
-            if destination.table:
-                destination.table.save()
+            destination.save_table()
+        destination.write_counts(_warn)
         destination.draw_table(_warn)
     return outcome
 
 
 def _channel_files(model: TrainedModel, folder: Path, names: list[str]) -> dict[str, list[str]]:
-    """For a model that was trained on a file for each channel, as in nnU-Net's folders."""
-    if not (model.description.reading or {}).get("has_channel_files"):
+    """By nnU-Net's names, for NIfTI files and for a model that was trained on such."""
+    if model.description.channels == 1:
         return {}
+    if not (model.description.reading or {}).get("has_channel_files"):
+        names = list(filter(is_nifti, names))
     beside = (path.name for path in folder.iterdir())  # a single input has its channels there
     return further_channels(names, {*names, *beside})
 

@@ -12,8 +12,9 @@ from morphoscale.deploy.frames import table_rows
 from morphoscale.deploy.journal import Entry, Journal, Origin
 from morphoscale.deploy.table import Table
 from morphoscale.errors import InputError
-from morphoscale.files import atomic, remove_partials
+from morphoscale.files import atomic, remove_partials, write_csv
 from morphoscale.fingerprints import file_digest
+from morphoscale.layout import split_suffix
 from morphoscale.tasks import Prediction, Task
 from morphoscale.tasks.task import Output
 
@@ -75,10 +76,31 @@ class Destination:
                 output.write(partial, picture, prediction)
                 self.journal.add(Entry(name, stem, origin, self.model, file_digest(partial)))
         if self.table:
-            name, rows = self._rows_name(stem), table_rows(self.task, picture, prediction)
-            outdated = self._entry_in_table(stem)
-            self.journal.add(Entry(name, stem, origin, self.model, rows))
-            self.table.put(stem, rows, outdated.written if outdated else [])
+            key, rows = _key(stem, origin, files), table_rows(self.task, picture, prediction)
+            outdated = self._entry_in_table(key)
+            self.journal.add(Entry(self._rows_name(key), stem, origin, self.model, rows))
+            self.table.put(key, rows, outdated.written if outdated else [])
+
+    def save_table(self) -> None:
+        if self.table and self.table.is_changed:
+            self.table.save()
+            self.journal.mark_saved()
+
+    def write_counts(self, warn: Callable[[str], None]) -> None:
+        """The rows of each image, with the images that have none."""
+        if not (self.table and self.task.counts):
+            return
+        path, prefix = self.folder / self.task.counts, self._rows_name("")
+        written = [entry.written for entry in self.journal.history(self.task.counts)]
+        if os.path.lexists(path) and file_digest(path) not in written:
+            warn(f"{path} is a file of yours, so the counts are not written")
+            return
+        outputs = {e.output for entries in self.journal.by_output.values() for e in entries}
+        keys = sorted(name.removeprefix(prefix) for name in outputs if name.startswith(prefix))
+        with atomic(path) as partial:
+            write_csv(partial, [["file", "objects"], *([k, len(self.table.get(k))] for k in keys)])
+            if (content := file_digest(partial)) not in written:
+                self.journal.add(Entry(self.task.counts, "", Origin("", "", ""), "", content))
 
     def draw_table(self, warn: Callable[[str], None]) -> None:
         if not (self.table and self.task.plot):
@@ -96,7 +118,7 @@ class Destination:
         for output in files:
             yield (name := _name(output, stem)), self._file_state(name, origin)
         if self.table:
-            yield self.table.path.name, self._rows_state(stem, origin)
+            yield self.table.path.name, self._rows_state(_key(stem, origin, files), origin)
 
     def _file_state(self, name: str, origin: Origin) -> State:
         path, history = self.folder / name, self.journal.history(name)
@@ -110,18 +132,21 @@ class Destination:
         intact = next((entry for entry in history[::-1] if entry.written == found), None)
         return self._state(origin, history, intact)
 
-    def _rows_state(self, stem: str, origin: Origin) -> State:
+    def _rows_state(self, key: str, origin: Origin) -> State:
         assert self.table is not None
-        history = self._rows_history(stem)
-        if self.table.get(stem):
-            intact = self._entry_in_table(stem)
+        history = self._rows_history(key)
+        if self.table.get(key):
+            intact = self._entry_in_table(key)
             state = self._state(origin, history, intact)
             if state is State.TO_DO and intact and not self.task.has_one_row:
                 # Notes on these objects would end up beside others.
-                return State.CORRECTED if self.table.has_notes(stem, intact.written) else state
+                return State.CORRECTED if self.table.has_notes(key, intact.written) else state
             return state
         if history and self._state(origin, history, history[-1]) is State.DONE:
-            self.table.put(stem, history[-1].written, [])  # a kill came before the table was saved
+            was_saved = self.table.path.exists() and history[-1].output not in self.journal.unsaved
+            if was_saved and history[-1].written and not self.task.has_one_row:
+                return State.CORRECTED  # the user has deleted them all
+            self.table.put(key, history[-1].written, [])  # a kill came before the table was saved
             return State.DONE
         return State.TO_DO
 
@@ -134,22 +159,29 @@ class Destination:
             return State.DONE if intact.model == self.model else State.TO_DO
         return State.TO_DO if intact.origin.place == origin.place else State.TAKEN
 
-    def _entry_in_table(self, stem: str) -> Entry | None:
+    def _entry_in_table(self, key: str) -> Entry | None:
         assert self.table is not None
-        history = self._rows_history(stem)
-        return next((e for e in history[::-1] if self.table.holds(stem, e.written)), None)
+        history = self._rows_history(key)
+        return next((e for e in history[::-1] if self.table.holds(key, e.written)), None)
 
-    def _rows_history(self, stem: str) -> list[Entry]:
+    def _rows_history(self, key: str) -> list[Entry]:
         """In a table, names that differ in case alone are different."""
-        return [e for e in self.journal.history(self._rows_name(stem)) if e.stem == stem]
+        name = self._rows_name(key)
+        return [e for e in self.journal.history(name) if e.output == name]
 
-    def _rows_name(self, stem: str) -> str:
-        return f"{self.task.table}:{stem}"
+    def _rows_name(self, key: str) -> str:
+        return f"{self.task.table}:{key}"
 
     def _tidy(self, folder: Path) -> None:
         if folder not in self._tidied:
             self._tidied.add(folder)
             remove_partials(folder)
+
+
+def _key(stem: str, origin: Origin, files: list[Output]) -> str:
+    """An input's name in the table. With no suffix, a spreadsheet would turn 001 into 1."""
+    suffix = split_suffix(origin.name)[1]
+    return stem.removesuffix(suffix) + suffix if files else stem
 
 
 def _name(output: Output, stem: str) -> str:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from morphoscale.files import locked
 
 _FOLDER = ".morphoscale"
+_SAVED = b"null"
 
 
 class Origin(NamedTuple):
@@ -47,7 +48,11 @@ class Journal:
         self.file = folder / _FOLDER / "journal.jsonl"
         self.by_output: dict[str, list[Entry]] = defaultdict(list)
         self._stems: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self.unsaved: set[str] = set()
+        """The outputs that were entered since the table was last saved."""
         for line in self.file.read_bytes().splitlines() if self.file.exists() else []:
+            if line == _SAVED:
+                self.unsaved.clear()
             with suppress(ValueError, TypeError):  # a kill can cut a line short
                 entry = Entry(*json.loads(line))
                 self._note(entry._replace(origin=Origin(*entry.origin)))
@@ -56,6 +61,11 @@ class Journal:
         with self.file.open("a", encoding="utf-8") as file:
             file.write("\n" + json.dumps(entry))
         self._note(entry)
+
+    def mark_saved(self) -> None:
+        with self.file.open("ab") as file:
+            file.write(b"\n" + _SAVED)
+        self.unsaved.clear()
 
     def history(self, output: str) -> list[Entry]:
         return self.by_output.get(output.casefold(), [])
@@ -67,6 +77,7 @@ class Journal:
 
     def _note(self, entry: Entry) -> None:
         self.by_output[entry.output.casefold()].append(entry)
+        self.unsaved.add(entry.output)
         for key in (entry.origin.place, entry.origin.content):
             self._stems[entry.origin.name, key].append(entry.stem)
 

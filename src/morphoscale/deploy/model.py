@@ -12,6 +12,7 @@ from morphoscale.datasets.decoding import Decoded, check_stack
 from morphoscale.datasets.images import Picture, as_picture, read_image
 from morphoscale.datasets.intensities import as_tensor, far_from_training, model_input
 from morphoscale.datasets.placement import Placement
+from morphoscale.datasets.voxels import is_implausible
 from morphoscale.deploy import frames
 from morphoscale.errors import InputError
 from morphoscale.functional.checks import checked_voxel_size
@@ -124,6 +125,8 @@ class TrainedModel:
         pixels, white = model_input(picture, self.description, white)
         if complaint := far_from_training(pixels, white, self.description):
             warn(f"{picture.name} {complaint}")
+        if is_implausible(picture.placement.voxel_size(), self.description.voxel_size):
+            warn(f"{picture.name} has voxels far from the model's size, so only their shape counts")
         image = as_tensor(pixels)
         prediction = self.task.predict(self.predictor, image, white, self.tile, probabilities)
         if scales:
@@ -140,6 +143,8 @@ class TrainedModel:
     def _picture(self, image: np.ndarray | Picture, voxel_size: VoxelSize) -> Picture:
         if isinstance(image, Picture):
             return image
+        if isinstance(image, str | Path):
+            return self.read(image)
         pixels, axes = np.asarray(image), self.description.spatial_dims
         if pixels.ndim - axes not in (0, 1) or not pixels.size or pixels.dtype.kind not in "buif":
             sides = ",".join("DHW"[-axes:])

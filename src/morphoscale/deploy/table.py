@@ -9,7 +9,7 @@ from morphoscale.errors import InputError
 from morphoscale.files import as_cell, write_cells
 from morphoscale.tasks.task import Row
 
-_KEY = "file"
+_KEY, _NUMBER = "file", "label"
 
 
 class Table:
@@ -37,10 +37,14 @@ class Table:
                 self._header, *self._lines = list(csv.reader(file)) or [[]]
         except (UnicodeDecodeError, csv.Error):
             self._header = []
-        if not expected <= set(self._header):
+        if missing := sorted(expected - set(self._header)):
+            fault = (
+                f"lacks the column {missing[0]}; put that back"
+                if _KEY in self._header
+                else "was not saved as UTF-8 with commas; save it as CSV UTF-8"
+            )
             raise InputError(
-                f"{self.path} is a file of yours, or was not saved as UTF-8 with commas; "
-                "choose another output folder"
+                f"{self.path} is a file of yours, or {fault}, or choose another output folder"
             )
         self._header += [""] * (max(map(len, self._lines), default=0) - len(self._header))
 
@@ -58,6 +62,8 @@ class Table:
     def holds(self, key: str, rows: list[Row]) -> bool:
         """Whether these are its rows for `key`, but for what a spreadsheet does to cells."""
         found = self.get(key)
+        if len(found) > 1 and rows and _NUMBER in rows[0]:  # it may have been sorted
+            found.sort(key=lambda own: own[_NUMBER].zfill(12))
         return len(found) == len(rows) and all(
             _agrees(own.get(column, ""), value)
             for own, row in zip(found, rows)

@@ -11,7 +11,7 @@ from morphoscale.layout.coco import Drawing
 from morphoscale.layout.exports import coco_files, find_drawings
 from morphoscale.layout.listing import Listing, list_folder
 from morphoscale.layout.pairs import find_pairs, missing_masks
-from morphoscale.layout.words import Item, meaning
+from morphoscale.layout.words import Item, has_tag, meaning, pairing_key
 
 _COCO = "coco"
 
@@ -108,6 +108,16 @@ def _from_classes(listing: Listing, masks: str | bool | None) -> Layout:
     is_half_of_a_pair = all(meaning(name).kind for name in classes) and masks is not False
     if not classes or is_half_of_a_pair:
         raise missing_masks(listing)
+    items = [item for own in splits.values() for item in own]
+    marked = {
+        item.target: item.image for item in items if has_tag(pairing_key(item.image), "masks")
+    }
+    if masks is None and marked.keys() == classes and len(items) < 10 * len(classes):
+        raise InputError(
+            f"each folder in {listing.root} has a file named as a mask, such as "
+            f"{min(marked.values())}, but not one image to it; put a case's channels in one file, "
+            "or in nnU-Net's imagesTr/ and labelsTr/; for classes, add data.masks=false"
+        )
     return Layout(listing, False, splits)
 
 

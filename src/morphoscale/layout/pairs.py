@@ -25,6 +25,9 @@ _ANNOTATIONS = {
 }
 
 
+_CELLPOSE_EXTRAS = ("_flows", "_cp_output")
+
+
 class _Place(NamedTuple):
     kind: Kind | None
     kind_folder: str
@@ -101,7 +104,7 @@ def _by_file_name(places: dict[str, _Place]) -> dict[str, _Place]:
     return {
         name: place._replace(kind="masks" if name in masks else "images", kind_folder="")
         for name, place in places.items()
-        if name.rpartition("/")[0] in folders and not pairing_key(name).endswith("_flows")
+        if name.rpartition("/")[0] in folders and not pairing_key(name).endswith(_CELLPOSE_EXTRAS)
     }
 
 

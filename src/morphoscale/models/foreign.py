@@ -46,6 +46,10 @@ def _padded(x: Tensor, multiple: int, least: int) -> Tensor:
     for dim in range(2, x.ndim):
         length = x.shape[dim]
         count = torch.sym_max((length + multiple - 1) // multiple, -(-least // multiple))
+        if torch.compiler.is_exporting():
+            # As a symbol of its own, which spares every layer the formula that it came from.
+            count = torch.full((), count).item()
+            torch._check(count >= -(-least // multiple))
         if torch.compiler.is_exporting() or count * multiple != length:
             index = torch.arange(count * multiple, device=x.device).clamp(max=length - 1)
             x = take(x, dim, index)

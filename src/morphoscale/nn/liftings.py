@@ -1,7 +1,7 @@
 """Liftings: from an image (B,C,H,W) or a volume (B,C,D,H,W) to its `ScaleSpace`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from fractions import Fraction
 
 import torch
@@ -68,7 +68,9 @@ class Lifting(nn.Module):
 
     def set_voxel_size(self, voxel_size: Sequence[float] | None) -> None:
         """It is kept in units of the finest axis, and as None if all are equal."""
-        lengths = checked_voxel_size(voxel_size, 1 if voxel_size is None else len(voxel_size))
+        lengths = checked_voxel_size(
+            voxel_size, len(voxel_size) if isinstance(voxel_size, Sized) else 3
+        )
         ratios = tuple(length / min(lengths) for length in lengths)
         self.voxel_size = ratios if max(ratios) > 1 else None
 

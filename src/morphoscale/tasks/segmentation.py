@@ -117,14 +117,17 @@ class Segmentation(Task):
         return dict(enumerate(self.classes)) | {IGNORED: "ignored"}
 
     def files(self, wanted: Wanted) -> list[Output]:
-        files = [Output("", ".tif" if wanted.format == "tiff" else ".png", _write_labels)]
+        files = [Output("", ".tif" if wanted.format == "tiff" else ".png", self._write_labels)]
         if wanted.overlays:
             files.append(Output("overlays", ".png", _write_overlay))
         return files + self.map_files(wanted)
 
-
-def _write_labels(path: Path, picture: Picture, prediction: Prediction) -> None:
-    write_image(path, prediction.target, picture.placement, PALETTE)
+    def _write_labels(self, path: Path, picture: Picture, prediction: Prediction) -> None:
+        """A volume has no palette to tell its classes by, so it gets the values of the masks."""
+        labels, values = prediction.target, self.description.mask_values
+        if values and self.description.spatial_dims == 3 and max(values) < 2**16:
+            labels = np.array(values, np.min_scalar_type(max(values)))[labels]
+        write_image(path, labels, picture.placement, PALETTE)
 
 
 def _write_overlay(path: Path, picture: Picture, prediction: Prediction) -> None:

@@ -74,6 +74,8 @@ class Task(ABC):
     """For each input. Otherwise a row means nothing to another prediction of that input."""
     plot: ClassVar[str | None] = None
     """The file that `draw_table` writes."""
+    counts: ClassVar[str | None] = None
+    """The file that lists how many rows each input has."""
 
     def __init__(self, description: Description) -> None:
         self.description, self.classes = description, description.classes

@@ -97,7 +97,8 @@ def check_fit(description: Description, survey: Survey, items: list[Item]) -> No
         if (axes := len(survey.images[image].shape) - 1) != description.spatial_dims:
             found, usual = ("a volume", "planes") if axes == 3 else ("a plane", "volumes")
             raise InputError(
-                f"{name} is {found}, and the training images are {usual}; move it away"
+                f"{name} is {found}, and the training images are {usual}, so it cannot be "
+                "trained on or scored"
             )
         check_channels(survey.images[image].shape[0], description.channels, name)
         if not survey.masks and target not in classes:

@@ -29,6 +29,8 @@ class MaskEncoding:
     """Whether each value above 0 is an object, and not a class."""
     by_regions: bool = False
     """Whether the objects share one value, and each connected region is one."""
+    parts_binary_masks: bool = False
+    """Whether that also holds for any mask of one value among the numbered ones."""
     categories: list[str] | None = None
     """The name of each class, if COCO JSON gives them."""
 
@@ -42,7 +44,8 @@ class MaskEncoding:
         """Class indices as uint8, or objects numbered from 1 as int32, with −1 for no data."""
         values = indices if self.by_palette_index and indices is not None else codes
         if self.numbers_objects:
-            return _numbered(values, self.by_regions)
+            is_binary = self.by_regions or (self.parts_binary_masks and _is_binary(values))
+            return _numbered(values, is_binary)
         if values.dtype in (np.uint8, np.uint16):
             return self._classes(np.arange(int(values.max()) + 1))[values]
         return self._classes(values)
@@ -89,6 +92,14 @@ class MaskEncoding:
         return np.where(is_ignored, IGNORED, classes).astype(np.uint8)
 
 
+def _is_binary(codes: np.ndarray) -> bool:
+    """A single object has a low number, and seldom more than two pieces."""
+    marked = codes[codes > 0]
+    if not marked.size or marked.min() != marked.max():
+        return False
+    return bool(marked[0] in (255, 65535) or measure.label(codes > 0).max() > 2)
+
+
 def _numbered(codes: np.ndarray, by_regions: bool) -> np.ndarray:
     if by_regions:
         numbers = measure.label(codes.clip(0), connectivity=1)
@@ -114,10 +125,13 @@ def infer_encoding(
         if ignore_255:
             raise InputError("data.ignore_255 is for classes; among objects, 255 is a number too")
         encoding.numbers_objects, encoding.by_regions = True, len(values - {0}) == 1
+        encoding.parts_binary_masks = True
         return encoding
     refuse_too_many(values)
     has_palette = encoding.by_palette_index and any(mask.indices for mask in defining.values())
     are_indices = _are_indices(sorted(values - {255}), has_palette)
+    if all(len(mask.shape) == 3 for mask in defining.values()):  # an atlas's numbers have gaps
+        are_indices = are_indices and max(values - {255}) < 2 * len(values)
     if ignore_255 is None:
         ignore_255 = are_indices and any(255 in own for own in found.values())
         if ignore_255 and values <= {0, 1, 255}:

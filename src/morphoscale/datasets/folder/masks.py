@@ -34,12 +34,18 @@ class MaskFacts(NamedTuple):
     """Of a NIfTI file."""
 
 
-def read_codes(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
+def read_codes(path: Path, has_depth: bool = False) -> tuple[np.ndarray, np.ndarray | None]:
     """A mask's codes, and its indices if it has a palette."""
-    mask = decode(path, stack="depth")  # its image has told
+    mask = decode(path, "depth" if has_depth else None)
     pixels = mask.pixels
     if "T" in mask.placement.axes or (mask.placement.nifti is not None and len(pixels) > 1):
-        raise InputError(f"{path} holds several masks; to train, save each frame by itself")
+        raise InputError(
+            f"{path} holds several masks; save one for each image, with a number for each class"
+        )
+    if mask.placement.nifti is not None and pixels.dtype.kind == "f":
+        pixels = np.nan_to_num(pixels)  # the background, to SPM
+        if np.abs(pixels - pixels.round()).max() < 0.01:  # as a scaled integer type leaves them
+            pixels = pixels.round()
     if mask.is_lossy:
         kind = "lossy WebP" if path.suffix.lower() == ".webp" else "JPEG"
         raise InputError(f"{path} is a {kind}, which blurs labels; export the masks as PNG")

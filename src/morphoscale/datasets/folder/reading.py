@@ -24,6 +24,8 @@ class ItemReader:
     """Of the images that have drawings, as a viewer shows them."""
     further_channels: dict[str, list[str]]
     stack: str | None
+    volumes: frozenset[str] = frozenset()
+    """The images that have depth, which their masks need not name."""
 
     def picture(self, image: str) -> Picture:
         further = [self.root / name for name in self.further_channels.get(image, [])]
@@ -36,7 +38,7 @@ class ItemReader:
     def codes(self, item: Item) -> tuple[np.ndarray, np.ndarray | None]:
         """With a palette's indices. A drawing's codes are objects, and its indices categories."""
         if item not in self.drawings:
-            return read_codes(self.root / item.target)
+            return read_codes(self.root / item.target, item.image in self.volumes)
         numbers = self._draw(item)
         kinds = [self.categories.index(shape.category) for shape in self.drawings[item].shapes]
         return numbers, np.array([0, *kinds, NO_DATA], np.int32)[numbers]

@@ -12,7 +12,12 @@ from morphoscale.datasets.folder.encoding import MaskEncoding, infer_encoding
 from morphoscale.datasets.folder.samples import FileSamples, ResampledSamples, rescaled
 from morphoscale.datasets.folder.splits import Splits, Splitter, without_copies
 from morphoscale.datasets.folder.summary import summarize
-from morphoscale.datasets.folder.survey import Survey, refuse_masks_as_a_class, survey_files
+from morphoscale.datasets.folder.survey import (
+    Survey,
+    refuse_masks_as_a_class,
+    survey_files,
+    vanished,
+)
 from morphoscale.datasets.source import Description, Samples, Source, check_sizes
 from morphoscale.errors import InputError, MissingDataError
 from morphoscale.fingerprints import layout_fingerprint
@@ -194,6 +199,12 @@ class Folder(Source):
             if is_blank:
                 file = self.root / self._given_for_training[0].target
                 raise InputError(f"{file} has no object in any training image; mark the objects")
+            lost, shapes = vanished(self.layout, self.survey)
+            if lost > 0.75 * shapes:
+                raise InputError(
+                    f"{lost} of the {shapes} annotations in {self.root} cover no pixel; export "
+                    "them with coordinates in pixels"
+                )
             return self._drawn_encoding()
         encoding = infer_encoding(defining, every, self.ignore_255, self.merge_instances, self.task)
         if len(encoding.values) < 2 or (encoding.numbers_objects and is_blank):

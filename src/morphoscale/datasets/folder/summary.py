@@ -5,8 +5,9 @@ from math import prod
 
 from morphoscale.datasets.folder.encoding import MaskEncoding
 from morphoscale.datasets.folder.splits import Splits
-from morphoscale.datasets.folder.survey import ImageFacts, Survey, as_size, paired_classes
+from morphoscale.datasets.folder.survey import ImageFacts, Survey, as_size, paired_classes, vanished
 from morphoscale.datasets.source import IGNORED, Description
+from morphoscale.datasets.voxels import is_implausible
 from morphoscale.layout import Item, Layout, count_files
 
 
@@ -34,7 +35,7 @@ def summarize(
         "intensity": _intensity(description),
         "classes": _shares(description.classes, survey, items, encoding),
         "objects": _objects(survey, items, encoding),
-        "COCO JSON": _coco(layout, encoding),
+        "COCO JSON": _coco(layout, survey, encoding),
         "not scored": _copies(copies),
         "passed over": count_files(layout.passed_over),
         "conflict": "" if encoding else _conflict(layout, survey),
@@ -51,6 +52,8 @@ def _voxels(images: list[ImageFacts], description: Description) -> str:
     unknown = sum(image.voxel_size is None for image in images)
     sides = as_size([float(f"{length:.4g}") for length in description.voxel_size])
     assumed = f"; {unknown} files give no size, and are taken to have that" if unknown else ""
+    if odd := sum(is_implausible(image.voxel_size, description.voxel_size) for image in images):
+        assumed += f"; {odd} are over eightfold off, and only their shape counts"
     return f"resampled to {sides} (Z×Y×X, in mm if the files have a unit){assumed}"
 
 
@@ -83,7 +86,7 @@ def _objects(survey: Survey, items: list[Item], encoding: MaskEncoding | None) -
     return f"{sum(counts):,} numbered, {min(counts)} to {max(counts):,} in an image"
 
 
-def _coco(layout: Layout, encoding: MaskEncoding | None) -> str:
+def _coco(layout: Layout, survey: Survey, encoding: MaskEncoding | None) -> str:
     if unread := layout.unread_coco:
         winner = "masks" if layout.has_masks else "folders of classes"
         return f"the {winner} are read and {unread[0]} is not; data.masks=coco reads it instead"
@@ -97,6 +100,8 @@ def _coco(layout: Layout, encoding: MaskEncoding | None) -> str:
         parts.append(f"{len(names)} categories ({listed}) count as one kind of object")
     if crowds := sum(shape.is_crowd for shape in shapes):
         parts.append(f"{crowds:,} marked iscrowd are ignored ground")
+    if lost := vanished(layout, survey)[0]:
+        parts.append(f"{lost:,} cover no pixel of their own, and are left out")
     if empty := drawings.count([]):
         parts.append(f"{empty:,} images without any count as empty")
     return "; ".join(parts)

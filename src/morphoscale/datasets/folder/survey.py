@@ -69,11 +69,18 @@ def survey_files(layout: Layout, stack: str | None = None) -> Survey:
     found = {name: ImageFacts(*values) for name, values in facts.items()}
     drawn = layout.items if layout.drawings else []
     sizes = {item: tuple(found[item.image].shape[1:]) for item in drawn}
-    reader = replace(reader, sizes=sizes)
+    volumes = frozenset(name for name, image in found.items() if len(image.shape) == 4)
+    reader = replace(reader, sizes=sizes, volumes=volumes)
     of_masks = _survey_masks(layout, reader) if layout.has_masks else {}
     for item, mask in of_masks.items():
         _check_pair(root / item.image, found[item.image], root / item.target, mask)
     return Survey(root, found, of_masks, reader)
+
+
+def vanished(layout: Layout, survey: Survey) -> tuple[int, int]:
+    """How many annotations of COCO JSON show on no pixel, and of how many."""
+    shapes = sum(not s.is_crowd for item in layout.items for s in layout.drawings[item].shapes)
+    return max(shapes - sum(survey.masks[item].regions for item in layout.items), 0), shapes
 
 
 def as_size(sides: Sequence[float]) -> str:
@@ -83,8 +90,8 @@ def as_size(sides: Sequence[float]) -> str:
 def _check_pair(image_file: Path, image: ImageFacts, mask_file: Path, mask: MaskFacts) -> None:
     if not nifti.lie_alike(image.position, mask.position):
         raise InputError(
-            f"{mask_file} and its image {image_file} are oriented differently and do not lie on "
-            "each other; save the mask as NIfTI with its image's affine"
+            f"{mask_file} and its image {image_file} do not lie on each other, by their "
+            "affines; save the mask as NIfTI with its image's affine"
         )
     if image.shape[1:] != mask.shape:
         raise InputError(
@@ -100,7 +107,7 @@ def _survey_masks(layout: Layout, reader: ItemReader) -> dict[Item, MaskFacts]:
     def stamp(item: Item) -> str:
         # A drawing also depends on its image's size, and on the categories of the other files.
         more = f" {stamp_of[item.image]} {categories}" if layout.drawings else ""
-        return f"{stamp_of[item.target]} {_version()}{more}"
+        return f"{stamp_of[item.target]} {_version()}{more} {item.image in reader.volumes}"
 
     def learn(name: str) -> MaskFacts:
         codes = reader.codes(items[name])
@@ -116,7 +123,7 @@ def _survey_masks(layout: Layout, reader: ItemReader) -> dict[Item, MaskFacts]:
 
 
 def _survey_image(picture: images.Picture) -> ImageFacts:
-    pixels, header = picture.pixels, picture.placement.nifti
+    pixels = picture.pixels
     if "T" in picture.placement.axes:
         raise InputError(f"{picture.name} is a time series; to train, save each frame by itself")
     content = hashlib.sha256(str(pixels.shape).encode())
@@ -131,7 +138,7 @@ def _survey_image(picture: images.Picture) -> ImageFacts:
         content.hexdigest()[:12],
         looks_like_a_mask(pixels),
         picture.placement.voxel_size() if pixels.ndim == 4 else None,
-        None if header is None else nifti.position(header),
+        picture.position,
     )
 
 

@@ -63,7 +63,7 @@ def plot_sizes(path: Path, rows: Iterable[dict[str, str]]) -> None:
     ):
         axes.hist(sizes, min(max(round(len(sizes) ** 0.5), 5), 60), color="#0072b2")
         median = f", median {np.median(sizes):.4g} {unit}" if sizes else ""
-        axes.set_title(f"{len(sizes):,} objects{median}", parse_math=False)
+        axes.set_title(f"{len(sizes):,} object{'s' * (len(sizes) != 1)}{median}", parse_math=False)
         axes.set_xlabel(f"Equivalent diameter ({unit})", parse_math=False)
         axes.set_ylabel("Objects")
     figure.savefig(path, dpi=150, metadata={"Software": SIGNATURE})

@@ -39,7 +39,7 @@ class Instances(Task):
     """AP50, AP75 and their mean from ½ to 0.95, the same by size, and the error of the count."""
 
     name, main_metric = "instances", "ap50"
-    table, plot = "objects.csv", "sizes.png"
+    table, plot, counts = "objects.csv", "sizes.png", "counts.csv"
     has_one_row = False
 
     def __init__(self, description: Description) -> None:
