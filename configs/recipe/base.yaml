@@ -8,6 +8,7 @@ recipe:
   flip: false
   turn: false # by random quarter turns
   scale_jitter: 0
+  jitter_power: 1 # above 1, most samples are rescaled little
   object_radius: null # crops are magnified so that objects have this radius
   blur: 0 # the share of samples that look enlarged from a smaller image
   backbone_rate: 0.1 # the learning rate of pretrained weights, as a share of the optimiser's

@@ -6,4 +6,5 @@ defaults:
 recipe:
   batch_size: {laptop: 4, paper: 8}
   crop: {laptop: 32, paper: 64}
+  jitter_power: 1
   loss: cross_entropy

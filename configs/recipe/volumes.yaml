@@ -12,6 +12,7 @@ recipe:
   flip: false
   object_radius: 5
   scale_jitter: 1
+  jitter_power: 3 # the network learns one size well, and leaves the others to other levels
   loss: cross_entropy_and_dice
   optimizer:
     _target_: torch.optim.AdamW

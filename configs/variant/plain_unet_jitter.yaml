@@ -6,3 +6,4 @@ defaults:
 
 recipe:
   scale_jitter: 1
+  jitter_power: 1

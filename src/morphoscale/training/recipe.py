@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 from torch import Tensor
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import ExponentialLR, LRScheduler, OneCycleLR
@@ -49,6 +50,8 @@ class Recipe:
     """The share of samples that look enlarged from a smaller image."""
     backbone_rate: float = 0.1
     """The learning rate of pretrained weights, as a share of the optimiser's."""
+    jitter_power: float = 1.0
+    """Above 1, most samples are rescaled little: u over its range is raised to this power."""
 
     def __post_init__(self) -> None:
         length = "epochs" if self.steps is None and self.epochs is not None else "steps"
@@ -78,9 +81,17 @@ class Recipe:
         for name in ("blur", "backbone_rate"):
             if not (isinstance(value := getattr(self, name), int | float) and 0 <= value <= 1):
                 raise InputError(f"recipe.{name} must be a share from 0 to 1, not {value!r}")
+        if not (isinstance(self.jitter_power, int | float) and self.jitter_power >= 1):
+            raise InputError(f"recipe.jitter_power must be at least 1, not {self.jitter_power!r}")
         radius = self.object_radius
         if radius is not None and not (isinstance(radius, int | float) and radius >= 1):
             raise InputError(f"recipe.object_radius must be at least 1 pixel, not {radius!r}")
+
+    def jitter(self, rng: np.random.Generator) -> float:
+        """A random factor to rescale by."""
+        octaves = rng.uniform(-self.scale_jitter, self.scale_jitter)
+        share = abs(octaves) / (self.scale_jitter or 1)
+        return 2 ** (octaves * share ** (self.jitter_power - 1))
 
     def total_steps(self, train_size: int) -> int:
         return self.steps or math.ceil((self.epochs or 1) * train_size / self.batch_size)

@@ -75,7 +75,7 @@ class Stream(Dataset[Sample]):
 
     def _crop(self, sample: Sample, size: tuple[int, ...], rng: np.random.Generator) -> Sample:
         """What becomes `size` after a random rescaling."""
-        factor = 2 ** rng.uniform(-self.recipe.scale_jitter, self.recipe.scale_jitter)
+        factor = self.recipe.jitter(rng)
         read = [max(round(n / factor), 1) for n in size]
         if not self.recipe.crop:
             return transforms.centred(sample, *read)

@@ -102,8 +102,8 @@ class ZoomedStream(Stream):
         return self._marked[index]
 
     def _zoom(self, radius: float | None, rng: np.random.Generator) -> float:
-        wanted, jitter = self.recipe.object_radius, self.recipe.scale_jitter
-        return (wanted / radius if wanted and radius else 1) * 2 ** rng.uniform(-jitter, jitter)
+        wanted = self.recipe.object_radius
+        return (wanted / radius if wanted and radius else 1) * self.recipe.jitter(rng)
 
     def _finished(self, sample: Sample, zoom: float) -> Sample:
         return sample
