@@ -23,7 +23,13 @@ from morphoscale.tasks.instances.maps import object_maps
 from morphoscale.tasks.instances.matching import match
 from morphoscale.tasks.instances.separating import Thresholds, separate
 
-SMALL = ["budget=smoke", "trainer.precision=32", "model.poolings=1", "lifting.levels=[1,2]"]
+SMALL = [
+    "budget=smoke",
+    "trainer.precision=32",
+    "model.poolings=1",
+    "model.width=8",
+    "lifting.levels=[1,2]",
+]
 
 
 def in_ras(path):

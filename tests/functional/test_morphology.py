@@ -106,7 +106,7 @@ def test_compiles_to_one_graph():
     ("x", "t", "error", "message"),
     [
         (torch.ones(1, 1, 3, 3, dtype=torch.uint8), 1.0, TypeError, "floating-point"),
-        (torch.ones(3, 3), 1.0, ValueError, r"shape \(B,C,H,W\)"),
+        (torch.ones(3, 3), 1.0, ValueError, r"shape .*\(B,C,H,W\)"),
         (torch.ones(1, 2, 3, 3), torch.ones(3), ValueError, r"shape \(\) or \(2,\)"),
         (torch.ones(1, 1, 3, 3), 0.0, ValueError, "positive"),
         (torch.ones(1, 1, 3, 3), math.nan, ValueError, "positive"),

@@ -96,7 +96,7 @@ def test_opcheck(device):
 
     ops, x = torch.ops.morphoscale, leaf(2, 3, 7, 6)
     y, provenance = MF.morph_pool2d(x.detach(), torch.zeros(3, 3))
-    torch.library.opcheck(ops.parabolic_dilation, (x.transpose(2, 3), leaf(3)))
+    torch.library.opcheck(ops.parabolic_dilation, (x.transpose(2, 3), leaf(3), [1.0, 1.0]))
     torch.library.opcheck(ops.window_dilation, (x, leaf(3, 3, 3), 2, 1))
     torch.library.opcheck(ops.place, (y.requires_grad_(), provenance.winner, [7, 6], 3, 2, 1, 0.0))
 

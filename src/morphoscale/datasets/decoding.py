@@ -257,9 +257,9 @@ def _placement(file: tifffile.TiffFile, page: tifffile.TiffPage) -> Placement:
     if not (unit and x and y and per_x and per_y):
         return Placement(frame_seconds=notes.get("finterval"))
     spacing = abs(notes.get("spacing", 1 if "unit" in notes else 0))  # ImageJ leaves out a 1
-    gap = converted(spacing, str(notes.get("zunit", unit)), str(unit)) or None
+    gap = converted(spacing, str(notes.get("zunit", unit)), str(unit))
     resolution = Resolution(x / per_x, y / per_y, str(unit))
-    return Placement(resolution, plane_gap=gap, frame_seconds=notes.get("finterval"))
+    return Placement(resolution, plane_gap=gap or None, frame_seconds=notes.get("finterval"))
 
 
 def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:

@@ -34,14 +34,13 @@ def export(
     """
     if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
         raise InputError('export needs ONNX; in the checkout, run pip install ".[export]"')
-    axes = description.spatial_dims if description else 2
     paths = [folder / name for name in (*_MODELS, _FACTS)]
     _refuse_files_of_the_user(folder)
     with ExitStack() as stack:
         for path in paths:
             remove_partials(folder, path)
         program, onnx, facts = (stack.enter_context(atomic(path)) for path in paths)
-        errors = dict(zip(paths, _write_models(predictor, program, onnx, axes)))
+        errors = dict(zip(paths, _write_models(predictor, program, onnx)))
         for path, error in errors.items():
             if not error <= _TOLERANCE:
                 raise InputError(
@@ -84,14 +83,12 @@ def _refuse_files_of_the_user(folder: Path) -> None:
             )
 
 
-def _write_models(
-    predictor: Predictor, program_file: Path, onnx_file: Path, axes: int
-) -> list[float]:
+def _write_models(predictor: Predictor, program_file: Path, onnx_file: Path) -> list[float]:
     import onnxruntime
 
     for library in ("torch.onnx", "torch.export", "onnxscript", "onnx_ir"):
         logging.getLogger(library).setLevel(logging.ERROR)
-    free = torch.export.Dim.DYNAMIC
+    free, axes = torch.export.Dim.DYNAMIC, predictor.span.ndim - 1
     with torch.no_grad():
         example = _image(predictor, *_EXAMPLE[axes])
         program = torch.export.export(

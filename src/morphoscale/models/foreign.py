@@ -45,7 +45,7 @@ def _in_windows(network: nn.Module, x: Tensor, side: int, dim: int) -> Tensor:
 def _padded(x: Tensor, multiple: int, least: int) -> Tensor:
     for dim in range(2, x.ndim):
         length = x.shape[dim]
-        count = torch.sym_max((length + multiple - 1) // multiple, -(-least // multiple))
+        count: Any = torch.sym_max((length + multiple - 1) // multiple, -(-least // multiple))
         if torch.compiler.is_exporting():
             # As a symbol of its own, which spares every layer the formula that it came from.
             count = torch.full((), count).item()

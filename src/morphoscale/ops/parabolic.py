@@ -93,17 +93,22 @@ def _(x: Tensor, t: Tensor, lengths: list[float]) -> list[Tensor]:
     return [x.new_empty(x.shape), *(x.new_empty(x.shape, dtype=torch.int32) for _ in lengths)]
 
 
+# The winners come one by one: `is_grads_batched` cannot run an op that takes a list of tensors.
 @custom_op("morphoscale::parabolic_dilation_backward", mutates_args=())
 def _backward(
-    grad: Tensor, t: Tensor, winners: list[Tensor], lengths: list[float]
+    grad: Tensor,
+    t: Tensor,
+    lengths: list[float],
+    first: Tensor,
+    second: Tensor | None = None,
+    third: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
+    winners = [winner for winner in (first, second, third) if winner is not None]
     return _passes_back(backend(grad), grad, t, winners, lengths)
 
 
 @_backward.register_fake
-def _(
-    grad: Tensor, t: Tensor, winners: list[Tensor], lengths: list[float]
-) -> tuple[Tensor, Tensor]:
+def _(grad: Tensor, t: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
     return grad.new_empty(grad.shape), t.new_empty(t.shape)
 
 
@@ -119,7 +124,7 @@ def _gradients(ctx: Any, grads: list[Tensor | None]) -> tuple[Any, ...]:
     t, *winners = ctx.saved_tensors
     if needs_plain_backward():
         return *_passes_back(definitions, grad, t, winners, ctx.lengths), None
-    return *_backward(grad, t, winners, ctx.lengths), None
+    return *_backward(grad, t, ctx.lengths, *winners), None
 
 
 _forward.register_autograd(_gradients, setup_context=_remember)
