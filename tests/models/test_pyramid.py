@@ -200,3 +200,10 @@ def test_shared_statistics_have_derivatives_of_any_order():
     x = torch.rand(2, 2, 4, 3, dtype=torch.float64, requires_grad=True)
     assert torch.autograd.gradcheck(pyramid, x, check_forward_ad=True)
     assert torch.autograd.gradgradcheck(pyramid, x)
+
+
+def test_some_training_steps_use_the_finest_level_alone():
+    pyramid = Pyramid(torch.nn.Identity(), mnn.BinomialLifting(2), smallest=1, finest_alone=0.7)
+    image = torch.rand(1, 1, 8, 8)
+    assert 55 < [len(pyramid.levels(image)) for _ in range(100)].count(1) < 85
+    assert {len(pyramid.eval().levels(image)) for _ in range(10)} == {2}

@@ -35,6 +35,7 @@ def unet_pyramid(
     poolings: int = 2,
     smallest: int = 16,
     largest: int = 80,
+    finest_alone: float = 0.0,
     finest: float | None = None,
     smallest_radius: float | None = None,
 ) -> Pyramid:
@@ -47,7 +48,7 @@ def unet_pyramid(
         lifting: As in `Pyramid`.
         reduction: `WeightedReduction()` by default.
         width, poolings: As in `UNet`.
-        smallest, largest: As in `Pyramid`.
+        smallest, largest, finest_alone: As in `Pyramid`.
         finest: As in `Pyramid`. By default, the coarsest octave from 1 on which `smallest_radius`
             is still 5 pixels.
         smallest_radius: Of the objects in the training images, if it is known.
@@ -61,7 +62,17 @@ def unet_pyramid(
     assert footprint is not None
     reach, period = footprint
     finest = finest_for(smallest_radius, _AMPLE_RADIUS) if finest is None else finest
-    return Pyramid(network, lifting, reduction, period, smallest, finest, largest, reach)
+    return Pyramid(
+        network,
+        lifting,
+        reduction,
+        period,
+        smallest,
+        finest,
+        largest,
+        reach,
+        finest_alone=finest_alone,
+    )
 
 
 def _lean_unet(inputs: int, outputs: int, width: int, poolings: int, axes: int) -> DenseNetwork:

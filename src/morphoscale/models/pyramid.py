@@ -38,6 +38,8 @@ class Pyramid(nn.Module):
         overlap: How many of a level's pixels a tile sees beyond what is kept of it.
         window: The only side that the network takes, if there is one. It then runs on adjoining
             windows. Vision transformers of torchvision and timm tell it themselves.
+        finest_alone: The share of training steps that use the finest level only. In a network that
+            learns from scratch, a coarser level otherwise wins the votes early and keeps them.
 
     >>> from torchvision.models import resnet18
     >>> Pyramid(resnet18(num_classes=5))(torch.rand(2, 3, 100, 150)).shape
@@ -55,6 +57,7 @@ class Pyramid(nn.Module):
         largest: int = 512,
         overlap: int = 128,
         window: int | None = None,
+        finest_alone: float = 0.0,
     ) -> None:
         super().__init__()
         check_counts(multiple=multiple, smallest=smallest, largest=largest, overlap=overlap)
@@ -65,7 +68,9 @@ class Pyramid(nn.Module):
             raise TypeError(f"lifting must be a Lifting, such as BinomialLifting(), not {lifting}")
         if not isinstance(reduction, nn.Module | None):
             raise TypeError(f"reduction must be a module, such as MaxReduction(), not {reduction}")
-        self.network = network
+        if not 0 <= finest_alone <= 1:
+            raise ValueError(f"finest_alone must be a share from 0 to 1, not {finest_alone}")
+        self.network, self.finest_alone = network, finest_alone
         self.lifting = lifting or BinomialLifting([0.5, 1, 2, 4, 8, 16, 32], training_levels=3)
         self.reduction = reduction or MeanReduction()
         self.multiple, self.smallest, self.overlap = multiple, smallest, overlap
@@ -82,6 +87,8 @@ class Pyramid(nn.Module):
         if image.ndim < 3:
             raise ValueError(f"expected images (B,C,H,W), not {tuple(image.shape)}")
         spacings = self.spacings_for(image.shape[2:])
+        if self.training and self.finest_alone and torch.rand(()) < self.finest_alone:
+            spacings = spacings[:1]
         levels = self.lifting.pyramid(image, spacings)
         if self.training and len(levels) > 1:
             outputs = map_with_shared_statistics(self.on_level, levels, self.network)
