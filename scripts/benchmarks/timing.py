@@ -98,7 +98,7 @@ def peak_bytes(work: Work, device: str) -> int:
         work()
     events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
     events.sort(key=lambda event: event.start_ns())
-    return max(itertools.accumulate(event.nbytes() for event in events))
+    return max(itertools.accumulate(event.nbytes() for event in events), default=0)
 
 
 def compare(case: Case, machine: Machine) -> dict[str, str]:
@@ -123,7 +123,7 @@ def compare(case: Case, machine: Machine) -> dict[str, str]:
         "its ms": f"{fastest * 1e3:.1f}",
         "speed-up": f"{fastest / seconds:.2f}×",
         "peak MB": f"{memory / 1e6:.0f}",
-        "of the peer's": f"{memory / peer_memory:.2f}",
+        "of the peer's": f"{memory / peer_memory:.2f}" if peer_memory else "–",
         "over the floor": f"{seconds / floor:.1f}×",
     }
 

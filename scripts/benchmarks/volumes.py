@@ -1,5 +1,6 @@
 """The dilation and the U-Net in three dimensions, against plain PyTorch, SciPy and MONAI."""
 
+import copy
 from collections.abc import Iterator
 from functools import partial
 
@@ -20,9 +21,10 @@ def cases(device: str) -> Iterator[Case]:
         for radius in (4, 16):
             yield from _dilation(torch.rand(shape, device=device, requires_grad=True), radius)
     ours = models.UNet(1, 3, width=16, poolings=4, spatial_dims=3).to(device)
+    exact = copy.deepcopy(ours).double()
     # The widths are ours. Its stages have no convolution after the unpooling, so it does less.
     peer = BasicUNet(3, 1, 3, (16, 32, 64, 128, 256, 16), "relu", "batch").to(device)
-    for shape in [(2, 1, 32, 48, 32), (1, 1, 64, 80, 64)]:
+    for shape in [(2, 1, 32, 48, 32), (1, 1, 48, 64, 48)]:
         x = torch.rand(shape, device=device)
         for precision, dtype in precisions(device).items():
             yield Case(
@@ -31,7 +33,10 @@ def cases(device: str) -> Iterator[Case]:
                 {"MONAI BasicUNet": networks.training(peer, x, dtype)},
                 flops=3 * networks.flops_of(ours, x),
                 dtype=dtype,
-                agreement=tuple(networks.inference(ours, x, kind) for kind in (dtype, x.dtype)),
+                agreement=(
+                    networks.inference(ours, x, dtype),
+                    networks.inference(exact, x.double(), x.dtype),
+                ),
             )
 
 
