@@ -1,4 +1,5 @@
 import gc
+import logging
 import os
 import sys
 from importlib import import_module, invalidate_caches
@@ -30,6 +31,18 @@ def own_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def own_logging():
+    """Logging that one test leaves set up would write into what a later one reads."""
+    root = logging.getLogger()
+    level, handlers = root.level, list(root.handlers)
+    yield
+    root.setLevel(level)
+    for handler in set(root.handlers) - set(handlers):
+        if not type(handler).__module__.startswith("_pytest"):
+            root.removeHandler(handler)
 
 
 @pytest.fixture

@@ -128,8 +128,8 @@ def test_a_refusal_is_one_line_and_no_deletion(cli, server):
     cli("train", *SMALL, *ONLINE)
     for operation in ("Run", "UpsertView2"):
         server.refused = {operation}
-        [line] = messages(cli("report", *SMALL, *ONLINE, fails=True).err)
-        assert "permission denied" in line
+        lines = messages(cli("report", *SMALL, *ONLINE, fails=True).err)
+        assert len(lines) == 1 and "permission denied" in lines[0], lines
     assert len(server.named("cnn")) == 1
 
 
