@@ -7,7 +7,7 @@ data:
   test_scales: [0.25, 0.5, 1, 2, 4]
 
 # Steps that take about equally long on two CPU cores. Any other variant needs recipe.steps.
-equal_time: {pyramid: 300, one_level: 450, one_level_jitter: 450, averaged: 450}
+equal_time: {pyramid: 300, one_level: 360, one_level_jitter: 360, averaged: 360}
 recipe:
   steps:
     laptop: ${equal_time.${hydra:runtime.choices.variant}}

@@ -7,7 +7,7 @@ data:
   test_scales: [0.25, 0.5, 1, 2, 4]
 
 # Steps that take about equally long on two CPU cores. Any other variant needs recipe.steps.
-equal_time: {pyramid: 600, one_level: 850, one_level_jitter: 850, averaged: 850}
+equal_time: {pyramid: 600, one_level: 950, one_level_jitter: 950, averaged: 950}
 recipe:
   steps:
     laptop: ${equal_time.${hydra:runtime.choices.variant}}

@@ -87,7 +87,8 @@ class Segmentation(Task):
             return {"confusion": sum(scans), "scans": scans}
         tally: Tally = {"confusion": metrics.confusion(predicted, truth, self.outputs)}
         if tested and tested.boundary_f1:
-            scores = [f1 for f1 in map(metrics.boundary_f1, predicted, truth) if f1 is not None]
+            each = map(metrics.boundary_f1, predicted.cpu(), truth.cpu())  # it asks for many counts
+            scores = [f1 for f1 in each if f1 is not None]
             tally |= {"boundary_f1": sum(scores), "images": len(scores)}
         return tally
 
