@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from morphoscale.functional import ScaleSpace, scale_correlation
 from morphoscale.nn.layers import ScaleBatchNorm, ScaleCorrelation, over_all_pixels
 from morphoscale.nn.sharing import is_sharing
+from morphoscale.ops.backends import has_kernels
 from morphoscale.ops.transforms import is_transformed
 
 _FUSED_DTYPES = (torch.float32, torch.bfloat16)
@@ -30,6 +31,8 @@ def fuse_first(layers: _Layers, x: Tensor | ScaleSpace) -> tuple[int, ScaleSpace
         return None
     dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else level.dtype
     if dtype not in _FUSED_DTYPES or level.dtype not in _FUSED_DTYPES:
+        return None
+    if not has_kernels(level):
         return None
     if not torch.is_grad_enabled() and (blocks := _inference_blocks(layers)):
         return sum(3 if norm else 1 for _, norm in blocks), _infer(blocks, space, dtype)

@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.library import custom_op
 
 from morphoscale.ops import definitions
 from morphoscale.ops.backends import backend
+from morphoscale.ops.registry import op
 from morphoscale.ops.transforms import batch_as_channels, is_transformed, needs_plain_backward
 
 
@@ -79,7 +79,7 @@ def _passes_back(
     return grad, sum(shares[1:], shares[0]) / t / (-4 * t)
 
 
-@custom_op("morphoscale::parabolic_dilation", mutates_args=())
+@op("parabolic_dilation")
 def _forward(x: Tensor, t: Tensor, lengths: list[float]) -> list[Tensor]:
     if t.is_cuda:  # reading t would stall the stream
         torch._assert_async(((t > 0) & t.isfinite()).all(), "t must be positive and finite")
@@ -94,7 +94,7 @@ def _(x: Tensor, t: Tensor, lengths: list[float]) -> list[Tensor]:
 
 
 # The winners come one by one: `is_grads_batched` cannot run an op that takes a list of tensors.
-@custom_op("morphoscale::parabolic_dilation_backward", mutates_args=())
+@op("parabolic_dilation_backward")
 def _backward(
     grad: Tensor,
     t: Tensor,
@@ -127,5 +127,5 @@ def _gradients(ctx: Any, grads: list[Tensor | None]) -> tuple[Any, ...]:
     return *_backward(grad, t, ctx.lengths, *winners), None
 
 
-_forward.register_autograd(_gradients, setup_context=_remember)
-batch_as_channels(_forward, channel_axes=(1, 0))
+_forward.register_autograd(_gradients, _remember)
+batch_as_channels(_forward.registered, channel_axes=(1, 0))

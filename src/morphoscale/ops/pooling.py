@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.library import custom_op
 
 from morphoscale.ops import definitions
 from morphoscale.ops.backends import backend
+from morphoscale.ops.registry import op
 from morphoscale.ops.transforms import batch_as_channels, is_transformed, needs_plain_backward
 
 
@@ -55,7 +55,7 @@ def _strides(shape: Sequence[int]) -> tuple[int, ...]:
     return height * width * channels, 1, width * channels, channels
 
 
-@custom_op("morphoscale::window_dilation", mutates_args=())
+@op("window_dilation")
 def _dilate(x: Tensor, table: Tensor, stride: int, dilation: int) -> tuple[Tensor, Tensor]:
     y, winner = backend(x).window_dilation(_last(x), table, stride, dilation)
     return _last(y), _last(winner)
@@ -67,7 +67,7 @@ def _(x: Tensor, table: Tensor, stride: int, dilation: int) -> tuple[Tensor, Ten
     return _like(x, size), _like(x, size, torch.uint8)
 
 
-@custom_op("morphoscale::window_dilation_backward", mutates_args=())
+@op("window_dilation_backward")
 def _dilate_backward(
     grad: Tensor, winner: Tensor, size: list[int], side: int, stride: int, dilation: int
 ) -> tuple[Tensor, Tensor]:
@@ -99,11 +99,11 @@ def _dilation_gradients(ctx: Any, grad: Tensor | None, _: None) -> tuple[Tensor 
     return *backward(grad, *ctx.saved_tensors, *ctx.geometry), None, None
 
 
-_dilate.register_autograd(_dilation_gradients, setup_context=_remember_dilation)
-batch_as_channels(_dilate, channel_axes=(1, 0))
+_dilate.register_autograd(_dilation_gradients, _remember_dilation)
+batch_as_channels(_dilate.registered, channel_axes=(1, 0))
 
 
-@custom_op("morphoscale::place", mutates_args=())
+@op("place")
 def _place(
     y: Tensor, winner: Tensor, size: list[int], side: int, stride: int, dilation: int, empty: float
 ) -> tuple[Tensor, Tensor]:
@@ -118,7 +118,7 @@ def _(
     return _like(y, size), _like(y, size, torch.uint8)
 
 
-@custom_op("morphoscale::place_backward", mutates_args=())
+@op("place_backward")
 def _place_backward(
     grad: Tensor, winner: Tensor, owner: Tensor, side: int, stride: int, dilation: int
 ) -> Tensor:
@@ -144,5 +144,5 @@ def _placing_gradients(ctx: Any, grad: Tensor | None, _: None) -> tuple[Tensor |
     return backward(grad, *ctx.saved_tensors, *ctx.geometry), *[None] * 6
 
 
-_place.register_autograd(_placing_gradients, setup_context=_remember_placing)
-batch_as_channels(_place, channel_axes=(1, 1))
+_place.register_autograd(_placing_gradients, _remember_placing)
+batch_as_channels(_place.registered, channel_axes=(1, 1))

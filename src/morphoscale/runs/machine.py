@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from filelock import FileLock, Timeout
-from llvmlite.binding import get_host_cpu_features
 from pytorch_lightning import Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment, TorchElasticEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
@@ -119,7 +118,7 @@ def computes_in_bfloat16(accelerator: str) -> bool:
     """False where bfloat16 is emulated, which is far slower than float32."""
     if accelerator == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return accelerator == "cpu" and get_host_cpu_features().get("avx512bf16", False)
+    return accelerator == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
 
 
 @contextmanager

@@ -8,7 +8,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
+from llvmlite.binding import get_host_cpu_features
 from numba import extending
 from numba.core.caching import FunctionCache
 
@@ -27,6 +29,12 @@ def kernel(function: Callable[..., Any]) -> Any:
 def inline(function: Callable[..., Any]) -> Any:
     """A helper that is compiled into its callers."""
     return numba.njit(error_model="numpy", forceinline=True)(function)
+
+
+def describe(folder: Path) -> str:
+    """All that the machine code of a folder's kernels follows from."""
+    features = get_host_cpu_features().flatten()
+    return f"{numba.__version__} {llvmlite.__version__} {features} {_digest(folder)}"
 
 
 class _FolderCache(FunctionCache):
