@@ -76,7 +76,9 @@ def resample(x: Tensor, step: Steps, size: Sequence[int] | None = None) -> Tenso
         return x[:, :, *(slice(None, None, step.numerator) for step in steps)]
     if size is not None and all(step == 1 for step in steps) and not torch.compiler.is_exporting():
         return crop(x, size)
-    for dim, step in enumerate(steps, 2):
+    axes = list(enumerate(steps, 2))
+    # The last axis is the slow one, so it is done where x is smallest.
+    for dim, step in axes[::-1] if steps[-1] < 1 else axes:
         length, up, down = x.shape[dim], step.denominator, step.numerator
         count = (length * up + down - 1) // down if size is None else size[dim - 2]
         position = torch.arange(count, device=x.device) * down

@@ -127,12 +127,17 @@ class ScaleSpace:
 
     def aligned(self) -> Tensor:
         """A plain (B,C,S,…), with subsampled levels interpolated linearly to the image's size."""
-        if self.subsampled_from is None:
-            return self.levels[0].unsqueeze(2) if len(self.spacings) == 1 else self.tensor()
-        size, levels = self.subsampled_from, []
-        for level, spacing in zip(self.levels, self.spacings):
-            steps = axis_steps(spacing, self.voxel_size, len(size))
-            levels.append(resample(level, [1 / step for step in steps], size))
+        levels = list(self.levels)
+        if size := self.subsampled_from:
+            for k, spacing in enumerate(self.spacings):
+                steps = axis_steps(spacing, self.voxel_size, len(size))
+                levels[k] = resample(levels[k], [1 / step for step in steps], size)
+        elif len(levels) == 1:
+            return levels[0].unsqueeze(2)
+        elif isinstance(self, Tensor):
+            return self.tensor()
+        if torch.compiler.is_compiling() or levels[-1].stride(1) != 1:
+            return torch.stack(levels).movedim(0, 2)
         return stack_levels(levels)
 
     def tensor(self) -> Tensor:

@@ -1,32 +1,70 @@
-"""A dense `Pyramid` on a large image, with each level tiled by its own overlap."""
+"""A network on a large image, with each level tiled by its own reach."""
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
+from functools import partial
 
 import torch
 from torch import Tensor
 
-from morphoscale.functional.levels import resample
+from morphoscale.functional.levels import axis_steps, resample
+from morphoscale.models.network import DenseNetwork
 from morphoscale.models.pyramid import Pyramid
 from morphoscale.nn import ScaleSpace
+from morphoscale.nn.members import call
 
 Region = tuple[slice, ...]
+Pieces = Iterator[tuple[Region, ScaleSpace]]
+"""Places, each with the network's output on all levels, at the size of the place."""
+
+CACHED_SIDE = {2: 256, 3: 48}
+"""Of a tile whose features stay in the processor's cache, by the number of axes."""
+_SIDE_IN_MARGINS = 16  # so that margins add at most a quarter to a plane
+_VALUES_IN_A_STRIP, _FEWEST_ROWS = 1 << 22, 8
+_MANY_OUTPUTS = 16
 
 
-def spaces_by_tile(
-    pyramid: Pyramid, image: Tensor, tile: int
-) -> Iterator[tuple[Region, ScaleSpace]]:
-    """`pyramid.scale_space(image)` piece by piece, with the levels at the size of the piece."""
+def pyramid_pieces(pyramid: Pyramid, image: Tensor, tile: int) -> Pieces:
+    """`pyramid.scale_space(image)`, tile by tile."""
     size = image.shape[2:]
     spacings = pyramid.spacings_for(size)
-    levels = pyramid.lifting.pyramid(image, spacings)
-    bands = [_Bands(pyramid, level, tile) for level in levels]
-    steps = [pyramid.lifting.steps(spacing, image) for spacing in spacings]
+    unit = pyramid.window or pyramid.multiple
+    margin = 0 if pyramid.window else pyramid.overlap
+    levels = [
+        _Level(pyramid.on_level, x, pyramid.lifting.steps(d, image), _all(size), tile, margin, unit)
+        for x, d in zip(pyramid.lifting.pyramid(image, spacings), spacings)
+    ]
     for region in regions(size, tile):
-        pieces = [_aligned(*pair, region) for pair in zip(bands, steps)]
-        yield region, ScaleSpace(pieces, spacings)
+        yield region, ScaleSpace([level.aligned(region) for level in levels], spacings)
+
+
+def dense_pieces(network: DenseNetwork, image: Tensor, kept: Region, outputs: int) -> Pieces:
+    """`network.scale_space(image)` within `kept`, in strips. Its levels must be independent."""
+    space, axes = ScaleSpace.of(network.lifting(image)), image.ndim - 2
+    side = round(CACHED_SIDE[axes] / max(outputs / _MANY_OUTPUTS, 1) ** (1 / axes))
+    levels = []
+    for x, spacing, dilation in zip(space.levels, space.spacings, space.dilations):
+        footprint = network.trunk.footprint(dilation)
+        assert footprint is not None
+        margin, _, unit = footprint
+        steps = axis_steps(spacing if space.subsampled else 1, space.voxel_size, axes)
+        run = partial(_trunk_on_level, network, space, spacing)
+        levels.append(
+            _Level(run, x, steps, kept, max(side, _SIDE_IN_MARGINS * margin), margin, unit)
+        )
+    rows, *others = kept
+    row_values = len(image) * outputs * len(levels) * math.prod(p.stop - p.start for p in others)
+    height = max(_VALUES_IN_A_STRIP // row_values, _FEWEST_ROWS)
+    for top in range(rows.start, rows.stop, height):
+        strip = (slice(top, min(top + height, rows.stop)), *others)
+        yield strip, ScaleSpace([level.aligned(strip) for level in levels], space.spacings)
+
+
+def _trunk_on_level(network: DenseNetwork, like: ScaleSpace, spacing: float, x: Tensor) -> Tensor:
+    alone = ScaleSpace([x], [spacing], like.subsampled_from, like.voxel_size)
+    return ScaleSpace.of(call(network.trunk, alone)).levels[0]
 
 
 def regions(size: tuple[int, ...], tile: int) -> Iterator[Region]:
@@ -35,54 +73,76 @@ def regions(size: tuple[int, ...], tile: int) -> Iterator[Region]:
     return itertools.product(*cuts)
 
 
-class _Bands:
-    """A level's output, made when it is first read. Rows above the last request are forgotten."""
+def _all(size: Sequence[int]) -> Region:
+    return tuple(slice(0, length) for length in size)
 
-    def __init__(self, pyramid: Pyramid, level: Tensor, tile: int) -> None:
-        self.pyramid, self.level = pyramid, level
-        unit = pyramid.window or pyramid.multiple  # so that strides fall as on the whole level
-        self.margin = 0 if pyramid.window else math.ceil(pyramid.overlap / unit) * unit
-        tile = math.ceil(tile / unit) * unit
-        self.sides = [n if n <= tile + 2 * self.margin else tile for n in level.shape[2:]]
-        self._made: dict[tuple[int, ...], Tensor] = {}
 
-    def __getitem__(self, region: Region) -> Tensor:
-        spans = [
-            range(part.start // side * side, part.stop, side)
-            for part, side in zip(region, self.sides)
-        ]
-        self._made = {at: y for at, y in self._made.items() if at[0] >= spans[0].start}
-        return self._joined(region, spans, ())
+class _Level:
+    """`run(x)`, made in tiles when first read. Rows above the last request are forgotten.
 
-    def _joined(self, region: Region, spans: list[range], corner: tuple[int, ...]) -> Tensor:
-        if (axis := len(corner)) < len(spans):
-            parts = [self._joined(region, spans, (*corner, start)) for start in spans[axis]]
-            return torch.cat(parts, 2 + axis)
-        if corner not in self._made:
-            self._made[corner] = self._tile(corner)
-        within = (slice(max(p.start - at, 0), p.stop - at) for p, at in zip(region, corner))
-        return self._made[corner][:, :, *within]
+    Args:
+        steps: How far apart the pixels of x lie in the image, along each axis.
+        within: The part of the image that will be asked for.
+        tile, margin: About how much of a tile is kept, and how much more it must see.
+        unit: Tiles start at its multiples, so that strides fall as on the whole of x.
+    """
 
-    def _tile(self, corner: tuple[int, ...]) -> Tensor:
-        read = [
-            slice(max(at - self.margin, 0), at + side + self.margin)
-            for at, side in zip(corner, self.sides)
-        ]
-        kept = (
-            slice(at - part.start, at - part.start + side)
-            for at, side, part in zip(corner, self.sides, read)
+    def __init__(
+        self,
+        run: Callable[[Tensor], Tensor],
+        x: Tensor,
+        steps: Sequence[Fraction],
+        within: Region,
+        tile: int,
+        margin: int,
+        unit: int,
+    ) -> None:
+        self.run, self.x, self.steps = run, x, steps
+        self.margin = math.ceil(margin / unit) * unit
+        self.cuts = [_cuts(part, tile, self.margin, unit) for part in self._sources(within)]
+        self._made: dict[tuple[range, ...], Tensor] = {}
+
+    def aligned(self, region: Region) -> Tensor:
+        """The output on a region of the image, interpolated as the whole level would be."""
+        read = self._sources(region)
+        self._made = {at: y for at, y in self._made.items() if at[0].stop > read[0].start}
+        origins = [int(part.start * step) for part, step in zip(read, self.steps)]
+        size = [part.stop - origin for part, origin in zip(region, origins)]
+        skipped = (slice(part.start - origin, None) for part, origin in zip(region, origins))
+        enlarged = resample(self._joined(read, ()), [1 / step for step in self.steps], size)
+        return enlarged[:, :, *skipped]
+
+    def _sources(self, region: Region) -> Region:
+        """The pixels of x around a region, from one that is a pixel of the image too."""
+        return tuple(
+            slice(
+                part.start // step.numerator * step.denominator,
+                min(math.ceil((part.stop - 1) / step) + 1, length),
+            )
+            for part, step, length in zip(region, self.steps, self.x.shape[2:])
         )
-        return self.pyramid.on_level(self.level[:, :, *read])[:, :, *kept].clone()
+
+    def _joined(self, read: Region, tile: tuple[range, ...]) -> Tensor:
+        if (axis := len(tile)) < len(read):
+            wanted = read[axis]
+            cuts = [c for c in self.cuts[axis] if c.start < wanted.stop and wanted.start < c.stop]
+            parts = [self._joined(read, (*tile, cut)) for cut in cuts]
+            return torch.cat(parts, 2 + axis) if len(parts) > 1 else parts[0]
+        if tile not in self._made:
+            self._made[tile] = self._computed(tile)
+        part = (slice(max(p.start - c.start, 0), p.stop - c.start) for p, c in zip(read, tile))
+        return self._made[tile][:, :, *part]
+
+    def _computed(self, tile: tuple[range, ...]) -> Tensor:
+        read = [slice(max(cut.start - self.margin, 0), cut.stop + self.margin) for cut in tile]
+        kept = (slice(cut.start - at.start, cut.stop - at.start) for cut, at in zip(tile, read))
+        y = self.run(self.x[:, :, *read])[:, :, *kept]
+        return y.clone(memory_format=torch.contiguous_format)
 
 
-def _aligned(bands: _Bands, steps: list[Fraction], region: Region) -> Tensor:
-    """A level's output on a region of the image, interpolated as the whole level would be."""
-    read, origins = [], []
-    for part, step, length in zip(region, steps, bands.level.shape[2:]):
-        periods = part.start // step.numerator  # there, a pixel of the level is one of the image
-        stop = min(math.floor((part.stop - 1) / step) + 2, length)
-        read.append(slice(periods * step.denominator, stop))
-        origins.append(periods * step.numerator)
-    size = [part.stop - origin for part, origin in zip(region, origins)]
-    skipped = (slice(part.start - origin, None) for part, origin in zip(region, origins))
-    return resample(bands[tuple(read)], [1 / step for step in steps], size)[:, :, *skipped]
+def _cuts(part: slice, tile: int, margin: int, unit: int) -> list[range]:
+    """Equal tiles along one axis. None is added where the margins would cover it anyway."""
+    first = part.start // unit * unit
+    count = max(math.ceil((part.stop - first - 2 * margin) / tile), 1)
+    side = math.ceil((part.stop - first) / count / unit) * unit
+    return [range(start, start + side) for start in range(first, part.stop, side)]

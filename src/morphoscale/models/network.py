@@ -27,6 +27,7 @@ from morphoscale.nn.members import call, is_hooked
 from morphoscale.nn.reductions import local_scale
 
 _CLASSES_AT_ONCE = 4
+_KNOWN_PACKAGES = ("morphoscale.", "torch.nn.")
 
 PoolingFor = Callable[[int], Pooling]
 UnpoolingFor = Callable[[int], Unpooling]
@@ -111,15 +112,28 @@ class DenseNetwork(Network):
         return output
 
     def _gains_by_parts(self, head: ScaleCorrelation) -> bool:
-        is_separable = (
-            type(self).forward is DenseNetwork.forward
-            and head.groups == 1
-            and type(self.reduction).__module__ == Reduction.__module__
-            and not isinstance(self.reduction, WeightedReduction)
-            and not any(map(is_hooked, (self, self.trunk, head, self.reduction)))
-        )
+        is_separable = head.groups == 1 and not isinstance(self.reduction, WeightedReduction)
         is_large = len(head.weight) > _CLASSES_AT_ONCE and len(self.lifting.spacings) > 1
-        return is_separable and is_large and not torch.is_grad_enabled()
+        return is_separable and is_large and self._may_be_split(self.trunk, head)
+
+    def has_independent_levels(self) -> bool:
+        """Whether inference may take one level at a time, and that in tiles."""
+        modules = list(self.trunk.modules())
+        is_known = all(type(m).__module__.startswith(_KNOWN_PACKAGES) for m in modules)
+        spans = [m.weight.shape[2] for m in modules if isinstance(m, ScaleCorrelation)]
+        footprint = self.trunk.footprint(1)
+        keeps_size = footprint is not None and footprint.stride == 1
+        return is_known and keeps_size and set(spans) == {1} and self._may_be_split(*modules)
+
+    def _may_be_split(self, *parts: nn.Module) -> bool:
+        """Whether nobody could tell that `forward` was not called."""
+        return (
+            type(self).forward is DenseNetwork.forward
+            and type(self).scale_space is Network.scale_space
+            and type(self.reduction).__module__ == Reduction.__module__
+            and not any(map(is_hooked, (self, self.reduction, *parts)))
+            and not (torch.is_grad_enabled() or self.training)
+        )
 
     def footprint(self, contrast: float) -> tuple[int, int] | None:
         """How far an output pixel sees, and the smallest shift that the network commutes with.

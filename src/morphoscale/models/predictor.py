@@ -8,9 +8,10 @@ from torch import Tensor, nn
 
 from morphoscale.models import exposure as exposures
 from morphoscale.models.exposure import Exposure
-from morphoscale.models.level_tiles import Region, spaces_by_tile
+from morphoscale.models.level_tiles import CACHED_SIDE, Region, dense_pieces, pyramid_pieces
 from morphoscale.models.network import DenseNetwork
 from morphoscale.models.pyramid import Pyramid
+from morphoscale.nn import ScaleCorrelation, ScaleSpace
 from morphoscale.nn.members import call
 from morphoscale.nn.reductions import local_scale
 
@@ -71,9 +72,34 @@ class Predictor(nn.Module):
         if isinstance(self.network, Pyramid) and max(image.shape[2:]) > tile:
             yield from self._pyramid_tiles(self.network, image, white, tile, scales)
             return
-        pieces = self._pieces(image, white, *self._tiling(image, white, tile))
-        for region, x, kept in pieces:
-            yield region, self._output(x, kept, scales)
+        is_large = max(image.shape[2:]) > min(tile, 1.5 * CACHED_SIDE[image.ndim - 2])
+        by_level = (
+            is_large
+            and self.span.is_cpu
+            and isinstance(self.network, DenseNetwork)
+            and self.network.has_independent_levels()
+        )
+        for region, x, kept in self._pieces(image, white, *self._tiling(image, white, tile)):
+            if by_level:
+                yield from self._strips(region, x, kept, scales)
+            else:
+                yield region, self._output(x, kept, scales)
+
+    def _strips(
+        self, region: Region, x: Tensor, kept: Region, scales: bool
+    ) -> Iterator[tuple[Region, Tensor]]:
+        assert isinstance(self.network, DenseNetwork)
+        *_, head = (m for m in self.network.modules() if isinstance(m, ScaleCorrelation))
+        shift = region[0].start - kept[0].start
+        for (rows, *_), space in dense_pieces(self.network, x, kept, len(head.weight)):
+            place = (slice(rows.start + shift, rows.stop + shift), *region[1:])
+            yield place, self._reduced(space, scales)
+
+    def _reduced(self, space: ScaleSpace, scales: bool) -> Tensor:
+        assert isinstance(self.network, DenseNetwork | Pyramid)
+        if scales:
+            return local_scale(self.network.reduction, space)[:, None]
+        return call(self.network.reduction, space)
 
     def _pyramid_tiles(
         self, pyramid: Pyramid, image: Tensor, white: float, tile: int, scales: bool
@@ -81,11 +107,8 @@ class Predictor(nn.Module):
         whole = self.span.new_empty(image.shape)
         for region, x, kept in self._pieces(image, white, tile, exposures.REACH):
             whole[:, :, *region] = x[:, :, *kept]
-        for region, space in spaces_by_tile(pyramid, whole, tile):
-            if scales:
-                yield region, local_scale(pyramid.reduction, space)[:, None]
-            else:
-                yield region, call(pyramid.reduction, space)
+        for region, space in pyramid_pieces(pyramid, whole, tile):
+            yield region, self._reduced(space, scales)
 
     def _pieces(
         self, image: Tensor, white: float, tile: int, margin: int
