@@ -1,41 +1,21 @@
 """Predicting files into a folder."""
 
-import errno
 import json
-import os
-import sys
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
-from tqdm import tqdm
-
-from morphoscale.datasets.decoding import is_stack
 from morphoscale.datasets.writing import is_signed
-from morphoscale.deploy.destination import Destination, State
-from morphoscale.deploy.journal import Journal, Origin, writing_into
+from morphoscale.deploy.destination import Destination
+from morphoscale.deploy.journal import Journal, writing_into
 from morphoscale.deploy.model import TrainedModel, check_white
+from morphoscale.deploy.pipeline import Input, Outcome, Pipeline, warn
 from morphoscale.errors import InputError
-from morphoscale.fingerprints import digest, file_digest
+from morphoscale.fingerprints import digest
 from morphoscale.layout import IMAGE_SUFFIXES, count_files, is_nifti, list_folder, split_suffix
 from morphoscale.layout.channels import further_channels
-from morphoscale.runs.faults import is_out_of_memory
-from morphoscale.tasks.task import Output, Wanted
-
-_FAULTS_OF_ONE_FILE = (errno.ENAMETOOLONG, errno.ENOENT, errno.EACCES, errno.EISDIR)
-
-
-@dataclass
-class Outcome:
-    """How many inputs ended in which way."""
-
-    predicted: int = 0
-    done_before: int = 0
-    corrected: int = 0
-    failed: int = 0
-    own_outputs: int = 0
-    passed_over: list[str] = field(default_factory=list)
+from morphoscale.tasks.task import Wanted
 
 
 def predict_files(
@@ -64,33 +44,18 @@ def predict_files(
     later = {name for others in channels.values() for name in others}
     names = [name for name in names if name not in later]
     stems = _stems(names, folder.resolve().name, is_table=not files)
+    inputs = [
+        Input(name, folder / name, [folder / file for file in channels.get(name, [])], stems[name])
+        for name in names
+    ]
     with writing_into(output) as journal:
         destination = Destination(output, journal, model.task, _identity(model, white, stack))
         try:
-            for name in tqdm(names, unit="image", disable=None, leave=False):
-                try:
-                    path = folder / name
-                    further = [folder / other for other in channels.get(name, [])]
-                    content = " ".join(map(file_digest, [path, *further]))
-                    origin = Origin(name, digest([os.fsencode(path.resolve())]), content)
-                    own_files = _in_format_of(path, stack, files)
-                    stem, state = destination.choose(origin, stems[name], own_files)
-                    if state is State.TO_DO:
-                        picture = model.read(path, stack, further)
-                        prediction = model.predict(
-                            picture, white, wanted.probabilities, _warn, wanted.scales
-                        )
-                        destination.write(stem, origin, own_files, picture, prediction)
-                    _count(outcome, state, path, None if stem == stems[name][0] else stem)
-                except Exception as error:
-                    if (message := _fault_of_one_file(error, folder / name)) is None:
-                        raise
-                    tqdm.write(f"error: {message}", sys.stderr)
-                    outcome.failed += 1
+            Pipeline(model, destination, wanted, white, stack, outcome).run(inputs)
         finally:
             destination.save_table()
-        destination.write_counts(_warn)
-        destination.draw_table(_warn)
+        destination.write_counts(warn)
+        destination.draw_table(warn)
     return outcome
 
 
@@ -102,38 +67,6 @@ def _channel_files(model: TrainedModel, folder: Path, names: list[str]) -> dict[
         names = list(filter(is_nifti, names))
     beside = (path.name for path in folder.iterdir())  # a single input has its channels there
     return further_channels(names, {*names, *beside})
-
-
-def _in_format_of(path: Path, stack: str | None, files: list[Output]) -> list[Output]:
-    """What follows the grid of a NIfTI file is one too, and that of a stack is a TIFF."""
-    if not (is_nifti(path.name) or is_stack(path, stack)):
-        return files
-    suffix = split_suffix(path.name)[1] if is_nifti(path.name) else ".tif"
-    return [file if file.folder == "overlays" else file._replace(suffix=suffix) for file in files]
-
-
-def _fault_of_one_file(error: Exception, path: Path) -> str | None:
-    """What to say before going on to the next; None for a fault that would stop them all."""
-    if is_out_of_memory(error):
-        return f"{path} needs more memory than there is; lower tile, or cut the image into parts"
-    is_own = isinstance(error, OSError) and error.errno in _FAULTS_OF_ONE_FILE
-    return str(error) if is_own or isinstance(error, InputError) else None
-
-
-def _count(outcome: Outcome, state: State, path: Path, other_stem: str | None) -> None:
-    if state is State.TO_DO:
-        outcome.predicted += 1
-        if other_stem:
-            _warn(f"the output for {path} is named {other_stem}, to keep an earlier image's")
-    elif state is State.CORRECTED:
-        outcome.corrected += 1
-        _warn(f"the output for {path} was changed after it was written, so it is kept")
-    else:
-        outcome.done_before += 1
-
-
-def _warn(message: str) -> None:
-    tqdm.write(f"warning: {message}", sys.stderr)
 
 
 def _identity(model: TrainedModel, white: float | None, stack: str | None) -> str:

@@ -82,8 +82,7 @@ class Destination:
             self.table.put(key, rows, outdated.written if outdated else [])
 
     def save_table(self) -> None:
-        if self.table and self.table.is_changed:
-            self.table.save()
+        if self.table and self.table.save():
             self.journal.mark_saved()
 
     def write_counts(self, warn: Callable[[str], None]) -> None:

@@ -13,8 +13,8 @@ from morphoscale.equivariance import layerwise_errors
 from morphoscale.errors import InputError
 from morphoscale.models import Network, Pyramid
 from morphoscale.runs import machine
-from morphoscale.runs.build import build_source
 from morphoscale.runs.checkpoints import TrainedRun
+from morphoscale.runs.sources import build_source
 from morphoscale.tasks import task_of
 from morphoscale.training import DataModule, Learner
 from morphoscale.training.callbacks import Progress

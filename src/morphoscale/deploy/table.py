@@ -19,7 +19,7 @@ class Table:
     """
 
     def __init__(self, path: Path, columns: Sequence[str]) -> None:
-        self.path, self.is_changed = path, False
+        self.path, self._is_changed = path, False
         self._header = [_KEY, *columns]
         self._lines: list[list[str]] = []
         if path.exists():
@@ -82,7 +82,7 @@ class Table:
                 lines.append([])
                 self._lines.append(lines[-1])
             self._fill(lines[index], {_KEY: key, **row})
-        self.is_changed = True
+        self._is_changed = True
 
     def _fill(self, line: list[str], row: Row) -> None:
         columns = {name: index for index, name in enumerate(self._header)}
@@ -93,11 +93,14 @@ class Table:
             line += [""] * (columns[column] + 1 - len(line))
             line[columns[column]] = str(as_cell(value))
 
-    def save(self) -> None:
-        if self.is_changed:
-            padded = (line + [""] * (len(self._header) - len(line)) for line in self._lines if line)
-            write_cells(self.path, [self._header, *padded])
-            self.is_changed = False
+    def save(self) -> bool:
+        """False if nothing has changed."""
+        if not self._is_changed:
+            return False
+        padded = (line + [""] * (len(self._header) - len(line)) for line in self._lines if line)
+        write_cells(self.path, [self._header, *padded])
+        self._is_changed = False
+        return True
 
 
 def _plain(key: str) -> str:
