@@ -13,7 +13,7 @@ def main() -> None:
                 "dsb2018, emps, pets, pet_breeds or hippocampus"
             )
         cell = single(arguments, "prepare")
-        from morphoscale.runs.build import build_source
+        from morphoscale.runs.sources import build_source
 
         source = build_source(cell.config)
         source.prepare()

@@ -33,7 +33,7 @@ def on_present_data(arguments: Sequence[str], or_with_results: bool = False) -> 
     candidates = load_study(line.typed("experiment"), line.config_dir).data_sets
     if line.typed("data") or not candidates:
         return list(arguments)
-    from morphoscale.runs.build import build_source
+    from morphoscale.runs.sources import build_source
 
     present, reasons = [], []
     for name in candidates:

@@ -44,7 +44,7 @@ def _reproduce(cells: Sequence[Cell]) -> bool:
 
 def _reproduce_page(page: str, experiments: Sequence[str], arguments: Sequence[str]) -> bool:
     from morphoscale.report.writing import write_index
-    from morphoscale.runs.build import build_source
+    from morphoscale.runs.sources import build_source
 
     [first] = compose_grid([*arguments, f"experiment={experiments[0]}"], "report", limit=1)
     outcomes, skipped = {}, {}

@@ -60,7 +60,7 @@ def _sweep(first: Cell, runs: Sequence[Run]) -> None:
 
 
 def _unfinished(runs: Sequence[Run]) -> list[Run]:
-    from morphoscale.runs.build import finished_result
+    from morphoscale.runs.sources import finished_result
 
     def is_finished(run: Run) -> bool:
         with suppress(InputError):  # its job will say what is damaged

@@ -1,4 +1,7 @@
-"""Data sets. Each is a `Source` of training, validation and test samples."""
+"""Data sets. Each is a `Source` of training, validation and test samples.
+
+PyTorch is imported only where it is used, so that a report can check its data without it.
+"""
 
 from morphoscale.datasets.folder import Folder
 from morphoscale.datasets.mnist_large_scale import MNISTLargeScale

@@ -7,9 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import pooch
-from requests import RequestException
-
 from morphoscale.errors import InputError, MissingDataError
 
 _RETRIES = 4
@@ -29,6 +26,8 @@ def fetch(
     A download gets its name only once it has the length that the server announced, and the
     checksum if one is given. A file that is there already is checked, but never replaced.
     """
+    import pooch
+
     path = folder / (name or url.rsplit("/", 1)[1])
     mismatch = f"its {_ALGORITHMS[algorithm]} is not {checksum}"
     if not path.exists():
@@ -41,6 +40,9 @@ def fetch(
 
 
 def _download(url: str, path: Path, known_hash: str | None, mismatch: str) -> None:
+    import pooch
+    from requests import RequestException
+
     pooch.get_logger().setLevel("WARNING")
     files = pooch.Pooch(path.parent, "", {path.name: known_hash}, {path.name: url}, _RETRIES)
     try:

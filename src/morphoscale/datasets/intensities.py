@@ -3,20 +3,25 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
 from morphoscale.datasets.images import Picture, calibrated, match_channels
 from morphoscale.datasets.source import Description
 from morphoscale.datasets.transforms import interpolated, shrink_to
 from morphoscale.datasets.voxels import size_on_grid
-from morphoscale.models.exposure import LEAST_SPAN, Exposure, grain
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from morphoscale.models.exposure import Exposure
 
 
-def as_tensor(pixels: np.ndarray) -> torch.Tensor:
+def as_tensor(pixels: np.ndarray) -> "Tensor":
     """(C,H,W) as a batch of one, to be read only: it is seldom a copy."""
+    import torch
+
     if any(stride < 0 for stride in pixels.strides) or not pixels.dtype.isnative:
         pixels = pixels.astype(pixels.dtype.newbyteorder("="), order="C")
     with warnings.catch_warnings(action="ignore"):
@@ -69,12 +74,14 @@ def _some_pixels(pixels: np.ndarray, white: float, count: int) -> np.ndarray:
 
 def usual_exposure(
     samples: Iterable[tuple[Picture, np.ndarray | None]], is_joint: bool
-) -> Exposure:
+) -> "Exposure":
     """For relative intensities, from images with their masks, if they have any.
 
     The ground is the median level of class 0. A window may be half as narrow, in grains, as those
     of the grainiest tenth of the images.
     """
+    from morphoscale.models.exposure import LEAST_SPAN, Exposure, grain
+
     grounds, grains = [], []
     for picture, mask in samples:
         image, step = as_tensor(picture.pixels), max(picture.pixels.shape[1:]) // 256 + 1

@@ -6,17 +6,18 @@ import os
 import struct
 from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import h5py
 import numpy as np
-import torch
-import torch.nn.functional as F
 from filelock import FileLock
 
 from morphoscale.datasets.source import Description, Sample, Samples, Source, check_sizes
 from morphoscale.errors import InputError, MissingDataError
 from morphoscale.fingerprints import digest, quick_fingerprint
-from morphoscale.functional import discrete_gaussian
+
+if TYPE_CHECKING:
+    import h5py
+    from torch import Tensor
 
 SIDE = 112
 TEST_SCALES = [2 ** (i / 4) for i in range(-4, 13)]
@@ -35,6 +36,8 @@ def render_digit(digit: np.ndarray, scale: float) -> np.ndarray:
     Bicubic resizing, clipping, centring, smoothing with σ = 7·scale/8, stretching to [0, 255],
     and `(2/π)·arctan(0.02·(I − 128))`.
     """
+    import torch
+
     resize, smooth = _operators(scale)
     with torch.autocast("cpu", enabled=False):
         image = (resize @ torch.tensor(digit, dtype=torch.float32) @ resize.T).clamp_(0, 255)
@@ -45,8 +48,13 @@ def render_digit(digit: np.ndarray, scale: float) -> np.ndarray:
 
 
 @cache
-def _operators(scale: float) -> tuple[torch.Tensor, torch.Tensor]:
+def _operators(scale: float) -> "tuple[Tensor, Tensor]":
     """Both steps are linear and separable, so each is the matrix that it makes of the identity."""
+    import torch
+    import torch.nn.functional as F
+
+    from morphoscale.functional import discrete_gaussian
+
     side = round(28 * scale)
     resize = F.interpolate(torch.eye(28)[None, None], (side, 28), mode="bicubic", antialias=True)
     before = (SIDE - side) // 2
@@ -187,8 +195,10 @@ def _sample(image: np.ndarray, label: np.ndarray) -> Sample:
 
 
 @cache
-def _open_hdf5(path: Path, process: int) -> h5py.File:
+def _open_hdf5(path: Path, process: int) -> "h5py.File":
     """One handle for each process, because HDF5 handles do not survive a fork."""
+    import h5py
+
     try:
         return h5py.File(path, locking=False)
     except OSError as error:

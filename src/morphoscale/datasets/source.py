@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from torch.utils.data import Dataset
 
 from morphoscale.errors import InputError
-from morphoscale.models.exposure import Exposure
+
+if TYPE_CHECKING:
+    from morphoscale.models.exposure import Exposure
 
 IGNORED = 255
 """The label of pixels that losses and metrics leave out. In a depth map, 0 is missing."""
@@ -23,7 +24,7 @@ grid of its own.
 """
 
 
-class Samples(Dataset[Sample]):
+class Samples:
     """`read(key)` for each key, on demand."""
 
     def __init__(self, read: Callable[[Any], Sample], keys: Sequence[Any]) -> None:
@@ -87,7 +88,9 @@ class Description:
         return len(self.offset)
 
     @property
-    def exposure(self) -> Exposure | None:
+    def exposure(self) -> "Exposure | None":
+        from morphoscale.models.exposure import Exposure
+
         return None if self.relative is None else Exposure(**self.relative)
 
 

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
-import torch.nn.functional as F
 
 from morphoscale.datasets.source import IGNORED, Sample
 
@@ -54,19 +52,23 @@ def interpolated(image: np.ndarray, size: Sequence[int]) -> np.ndarray:
     """(C,…) at that size, as float32 unless it has that size already."""
     if image.shape[1:] == tuple(size):
         return image
-    pixels = torch.from_numpy(np.array(image, np.float32, order="C"))
+    pixels = np.array(image, np.float32, order="C")
     # PyTorch antialiases planes only, so depth is a pass of its own.
-    pixels = _planes_at(pixels.flatten(0, -3), size[-2:])
+    pixels = _planes_at(pixels.reshape(-1, *image.shape[-2:]), size[-2:])
     if len(size) == 3:
-        columns = pixels.view(len(image), image.shape[1], -1)
+        columns = pixels.reshape(len(image), image.shape[1], -1)
         pixels = _planes_at(columns, (size[0], columns.shape[2]))
-    return pixels.reshape(len(image), *size).numpy()
+    return pixels.reshape(len(image), *size)
 
 
-def _planes_at(planes: torch.Tensor, size: Sequence[int]) -> torch.Tensor:
+def _planes_at(planes: np.ndarray, size: Sequence[int]) -> np.ndarray:
+    from torch import from_numpy
+    from torch.nn.functional import interpolate
+
     if planes.shape[1:] == tuple(size):
         return planes
-    return F.interpolate(planes[None], list(size), mode="bilinear", antialias=True)[0]
+    batch = from_numpy(planes)[None]
+    return interpolate(batch, list(size), mode="bilinear", antialias=True)[0].numpy()
 
 
 def nearest(values: np.ndarray, size: Sequence[int]) -> np.ndarray:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import stats
 
 from morphoscale.report.results import Row
 from morphoscale.report.study import Claim, Where
@@ -72,8 +71,10 @@ def _compare(
     differences = np.array([first[seed] - second[seed] for seed in first if seed in second])
     if len(differences) < 2:
         return Verdict(text, "inconclusive", comparison, len(differences), *differences.tolist())
-    centre = float(differences.mean())
-    radius = float(stats.t.ppf(0.975, len(differences) - 1) * stats.sem(differences))
+    from scipy.special import stdtrit  # Student's quantile; scipy.stats takes a second to load
+
+    centre, count = float(differences.mean()), len(differences)
+    radius = float(stdtrit(count - 1, 0.975) * differences.std(ddof=1) / math.sqrt(count))
     low, high = centre - radius, centre + radius
     holds, fails = (
         (low > 0, high < 0)

@@ -8,9 +8,9 @@ from typing import Any
 
 from morphoscale.errors import InputError
 from morphoscale.report.study import Where
-from morphoscale.runs.build import finished_result
 from morphoscale.runs.grid import Cell
 from morphoscale.runs.run import Run
+from morphoscale.runs.sources import finished_result
 
 
 @dataclass

@@ -12,9 +12,9 @@ from morphoscale.datasets.shapes import draw_scene
 from morphoscale.models import Network
 from morphoscale.report.results import Row
 from morphoscale.report.style import line_style, panels, scale_axis, show, title_of
-from morphoscale.runs.build import build_source
 from morphoscale.runs.checkpoints import load_composed
 from morphoscale.runs.examples import load_examples
+from morphoscale.runs.sources import build_source
 
 
 def figure1(rows: Sequence[Row]) -> Figure | None:

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from morphoscale.errors import InputError
 from morphoscale.files import write_csv, write_text
-from morphoscale.report import style, tables
+from morphoscale.report import tables
 from morphoscale.report.claims import Verdict, judge
-from morphoscale.report.dashboards import upload
 from morphoscale.report.notes import notes
 from morphoscale.report.results import Row, gather
 from morphoscale.report.study import PAPERS, Study, load_study
@@ -40,7 +39,9 @@ def write_report(cells: Sequence[Cell]) -> tuple[Path, str]:
     for figure_name, draw in study.figures.items():
         _check_file_name("figure", figure_name)
         if figure := locate(draw)(rows):
-            pictures.append(style.save(figure, folder / figure_name))
+            from morphoscale.report.style import save
+
+            pictures.append(save(figure, folder / figure_name))
             parts.append(f"![{figure_name}]({figure_name}.png)")
         else:
             for suffix in (".png", ".pdf"):  # an earlier one would pass for this grid's
@@ -52,6 +53,8 @@ def write_report(cells: Sequence[Cell]) -> tuple[Path, str]:
     text = "\n\n".join(parts) + "\n"
     write_text(folder / "report.md", text)
     if config["logger"]["name"] == "wandb":
+        from morphoscale.report.dashboards import upload
+
         where = upload(config, folder, study, rows if study.trains else [], shown, pictures)
         text += f"\n{where}\n"
     return folder, text

@@ -6,20 +6,12 @@ from typing import Any
 from hydra.utils import get_object, instantiate
 from torch import nn
 
-from morphoscale.datasets import Description, Source
-from morphoscale.errors import InputError, MissingDataError
+from morphoscale.datasets import Description
+from morphoscale.errors import InputError
 from morphoscale.models import DenseNetwork, Network, Predictor
 from morphoscale.nn import Lifting
 from morphoscale.runs.faults import settings_of
-from morphoscale.runs.run import Run
 from morphoscale.tasks import task_of
-
-
-def build_source(config: dict[str, Any]) -> Source:
-    settings = dict(config["data"])
-    with settings_of("data"):
-        kind = get_object(settings.pop("_target_"))
-        return kind(directory=config["paths"]["data"], seed=config["seed"], **settings)
 
 
 def build_predictor(
@@ -72,15 +64,3 @@ def build_recipe(config: dict[str, Any]) -> Any:
 
     with settings_of("recipe"):
         return Recipe(**instantiate(config["recipe"], _convert_="all"))
-
-
-def finished_result(run: Run) -> dict[str, Any] | None:
-    """The run's result, unless the data at hand differs from what it was trained on."""
-    if (result := run.result()) is None:
-        return None
-    source = build_source(run.config)
-    try:
-        source.check()
-    except MissingDataError:
-        return result
-    return result if result["data"]["fingerprint"] == source.fingerprint() else None

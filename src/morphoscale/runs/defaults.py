@@ -56,7 +56,7 @@ def _facts(root: Path, data: dict[str, Any]) -> tuple[str, bool, int]:
     """The task, whether what is to be seen is large, and the axes. Only training images count."""
 
     def learn(_: str) -> list[Any]:
-        from morphoscale.runs.build import build_source
+        from morphoscale.runs.sources import build_source
 
         source = build_source({"data": data, "paths": {"data": "data"}, "seed": 0})
         described = source.describe()

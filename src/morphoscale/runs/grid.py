@@ -48,11 +48,10 @@ class Cell:
     """Whether `-m`, the experiment or an override makes it a sweep, however few its runs."""
 
     def run(self) -> Run:
-        """This loads PyTorch, to read the classes' defaults and the weights of `init`."""
-        from morphoscale.runs.checkpoints import weights_fingerprint
-
         config = self.config | {"python_defaults": python_defaults(self.config)}
         if config["init"] is not None:
+            from morphoscale.runs.checkpoints import weights_fingerprint
+
             config["init_weights"] = weights_fingerprint(str(config["init"]))
         return Run(config, self.choices)
 

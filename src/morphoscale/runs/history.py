@@ -9,9 +9,9 @@ from collections.abc import Callable
 from typing import Any
 
 from morphoscale.errors import InputError
-from morphoscale.runs.targets import as_plain, defaults_of, is_plain, locate
+from morphoscale.runs.signatures import DESCRIBED, signature_of
+from morphoscale.runs.targets import as_plain
 
-_DESCRIBED = "_described_"
 _RECIPE = "morphoscale.training.Recipe"
 
 ADDED_SETTINGS: dict[str, dict[str, Any]] = {
@@ -68,7 +68,7 @@ Node = dict[str, Any]
 
 
 def identity(science: dict[str, Any]) -> dict[str, Any]:
-    """What the id hashes. It imports the classes that `science` names."""
+    """What the id hashes. It may import the classes that `science` names."""
     recipe = _each_node({"_target_": _RECIPE} | science["recipe"], _identity)
     del recipe["_target_"]
     parts = {key: _each_node(science[key], _identity) for key in ("data", "model")}
@@ -80,8 +80,7 @@ def python_defaults(config: dict[str, Any]) -> dict[str, dict[str, Any]]:
     found: dict[str, dict[str, Any]] = {}
 
     def note(node: Node) -> Node:
-        plain = {key: _storable(value) for key, value in _left_out(node).items()}
-        found.setdefault(_first_name(node["_target_"]), {}).update(plain)
+        found.setdefault(_first_name(node["_target_"]), {}).update(_left_out(node))
         return node
 
     _each_node([config["data"], config["model"]], note)
@@ -109,27 +108,25 @@ def with_past_defaults(config: dict[str, Any], may_import: Callable[[str], bool]
         changed = {
             key: past[key]
             for key in today.keys() & past.keys()
-            if key in added or as_plain(past[key]) != as_plain(_storable(today[key]))
+            if key in added or as_plain(past[key]) != as_plain(today[key])
         }
         for key, value in changed.items():
-            if isinstance(value, dict) and _DESCRIBED in value:
+            if isinstance(value, dict) and DESCRIBED in value:
                 raise InputError(
                     f"this run was trained when the default of {key} in {target} was "
-                    f"{value[_DESCRIBED]}; restore that default to load it"
+                    f"{value[DESCRIBED]}; restore that default to load it"
                 )
         return node | changed
 
     return config | {key: _each_node(config[key], spell_out) for key in ("data", "model")}
 
 
-def _storable(default: Any) -> Any:
-    """A class or another object cannot be stored, but a change of it can be noticed."""
-    return default if is_plain(default) else {_DESCRIBED: as_plain(default)}
-
-
 def _identity(node: Node) -> Node:
     name, added = _first_name(node["_target_"]), _added(node["_target_"])
-    defaults = {key: as_plain(value) for key, value in _left_out(node).items()}
+    defaults = {
+        key: value[DESCRIBED] if isinstance(value, dict) else as_plain(value)
+        for key, value in _left_out(node).items()
+    }
     settings = _without(defaults, _FIRST_DEFAULTS.get(name, {})) | node
     return _without(settings, added) | {"_target_": name}
 
@@ -138,7 +135,7 @@ def _left_out(node: Node) -> dict[str, Any]:
     """The defaults in force. PyTorch's own count as its code, and change with its versions."""
     if node["_target_"].startswith("torch."):
         return {}
-    defaults = defaults_of(locate(node["_target_"]))
+    defaults = signature_of(node["_target_"])["defaults"]
     return {k: v for k, v in defaults.items() if k not in node and k not in _GIVEN_BY_THE_RUN}
 
 
@@ -147,18 +144,16 @@ def _without(settings: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]
 
 
 def _first_name(target: str) -> str:
-    own = getattr(locate(target), "__dict__", {})  # a subclass does not inherit a name
-    return own.get("former_name") or FORMER_NAMES.get(target, target)
+    return signature_of(target)["former_name"] or FORMER_NAMES.get(target, target)
 
 
 def _added(target: str) -> dict[str, Any]:
     """With those of its base classes, whose new arguments a user's class inherits."""
-    code = locate(target)
+    signature = signature_of(target)
     added: dict[str, Any] = {}
-    for base in getattr(code, "__mro__", []):
-        package = ".".join(base.__module__.split(".")[:2])
-        added |= ADDED_SETTINGS.get(f"{package}.{base.__name__}", {})
-    return added | ADDED_SETTINGS.get(target, {}) | getattr(code, "added_settings", {})
+    for name in (*signature["bases"], target):
+        added |= ADDED_SETTINGS.get(name, {})
+    return added | signature["added_settings"]
 
 
 def _each_node(settings: Any, change: Callable[[Node], Node]) -> Any:

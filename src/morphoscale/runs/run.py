@@ -10,7 +10,7 @@ from morphoscale.errors import InputError
 from morphoscale.files import write_text
 from morphoscale.fingerprints import digest, file_digest, folder_fingerprint
 from morphoscale.runs.history import identity
-from morphoscale.runs.targets import locate
+from morphoscale.runs.signatures import signature_of
 
 RESULT_FORMAT = 1
 _SCIENTIFIC = ("budget", "seed", "data", "model", "recipe", "trainer")
@@ -116,10 +116,7 @@ def _has_weights_file(model: dict[str, Any]) -> bool:
 
 def _is_folder(data: dict[str, Any]) -> bool:
     """Another data set's `root` may hold anything, so there it is the path that counts."""
-    from morphoscale.datasets import Folder
-
-    kind = locate(data["_target_"])
-    return isinstance(kind, type) and issubclass(kind, Folder)
+    return "morphoscale.datasets.Folder" in signature_of(data["_target_"])["bases"]
 
 
 def _hash(config: dict[str, Any]) -> str:

@@ -10,8 +10,9 @@ from morphoscale.datasets.folder.unseen import trained_contents
 from morphoscale.errors import InputError
 from morphoscale.models import Predictor
 from morphoscale.nn import Reduction
-from morphoscale.runs.build import build_predictor, build_source
+from morphoscale.runs.build import build_predictor
 from morphoscale.runs.checkpoints import KEY, find_checkpoint, read_finished
+from morphoscale.runs.sources import build_source
 
 _MAY_DIFFER = ("lifting.", "reduction.")
 

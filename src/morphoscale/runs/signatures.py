@@ -1,0 +1,58 @@
+"""What a run's id needs to know of a class or function that its config names."""
+
+from functools import cache
+from pathlib import Path
+from sys import modules
+from typing import Any, TypedDict
+
+import morphoscale
+from morphoscale.fingerprints import digest
+from morphoscale.remembering import remembered
+from morphoscale.runs.targets import as_plain, defaults_of, is_plain, locate
+
+DESCRIBED = "_described_"
+_PACKAGE = Path(morphoscale.__file__).parent
+
+
+class Signature(TypedDict):
+    defaults: dict[str, Any]
+    """In plain values. An object cannot be stored, so it is `{DESCRIBED: its description}`."""
+    bases: list[str]
+    """By the names that their packages export, from the class itself upwards."""
+    former_name: str | None
+    added_settings: dict[str, Any]
+
+
+def signature_of(target: str) -> Signature:
+    """Our own are remembered, so that a report finds its runs without importing PyTorch."""
+    if not target.startswith("morphoscale."):
+        return _inspected(target)
+    stored = _stored(target)
+    return _inspected(target) if "torch" in modules else stored
+
+
+def _inspected(target: str) -> Signature:
+    code = locate(target)
+    return Signature(
+        defaults={
+            name: value if is_plain(value) else {DESCRIBED: as_plain(value)}
+            for name, value in defaults_of(code).items()
+        },
+        bases=[
+            ".".join([*base.__module__.split(".")[:2], base.__name__])
+            for base in getattr(code, "__mro__", [])
+        ],
+        former_name=getattr(code, "__dict__", {}).get("former_name"),  # it is not inherited
+        added_settings=getattr(code, "added_settings", {}),
+    )
+
+
+@cache
+def _stored(target: str) -> Signature:
+    topic = f"signature-{digest([target.encode()])}"
+    return remembered(_PACKAGE, topic, {target: _sources()}, _inspected)[target]
+
+
+@cache
+def _sources() -> str:
+    return digest(path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))
