@@ -18,7 +18,7 @@ help:
 	@echo 'make train        train and test one network, such as ARGS="lifting=gaussian"'
 	@echo 'make test         ruff, mypy, the import rules and the tests'
 	@echo 'make benchmark    time everything beside its peer'
-	@echo 'make gpu-check    the CUDA tests and the benchmark, on a machine with a GPU'
+	@echo 'make gpu-check    compare with the CPU, train each task and time, on a GPU'
 	@echo 'make docs         redraw the tables and Fig. 2 in docs/ from docs/results'
 	@echo 'make reproduce    every table and figure whose data is at hand, on one page'
 	@for target in $(REPRODUCTIONS); do echo "make $$target"; done
@@ -53,9 +53,7 @@ benchmark: install
 	$(BIN)/python scripts/benchmark.py $(ARGS)
 
 gpu-check: install
-	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'PyTorch sees no GPU'"
-	$(BIN)/pytest -q tests/ops
-	$(BIN)/python scripts/benchmark.py --device cuda
+	$(BIN)/python scripts/gpu_check.py $(ARGS)
 
 docs: install
 	$(BIN)/python scripts/publish.py $(ARGS)

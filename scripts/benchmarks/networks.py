@@ -21,7 +21,7 @@ def cases(device: str) -> Iterator[Case]:
     for name, build, build_peer, sizes in twins:
         for batch, side in sizes:
             ours, peer = build().to(device), build_peer().to(device)
-            _copy_weights(ours, peer)
+            copy_weights(ours, peer)
             x = torch.rand(batch, 1, side, side, device=device)
             flops = flops_of(peer, x)
             for precision, dtype in precisions(device).items():
@@ -71,7 +71,11 @@ def flops_of(network: torch.nn.Module, x: Tensor) -> int:
     return counter.get_total_flops()
 
 
-def _copy_weights(ours: models.Network, peer: yardsticks.ScaleNetwork) -> None:
+def size_of(x: Tensor) -> str:
+    return "×".join(map(str, x.shape))
+
+
+def copy_weights(ours: models.Network, peer: yardsticks.ScaleNetwork) -> None:
     correlations = [layer for layer in ours.trunk if isinstance(layer, nn.ScaleCorrelation)]
     for correlation, convolution in zip(correlations, peer.convs, strict=True):
         convolution.weight.data.copy_(correlation.weight.data[:, :, 0])

@@ -6,6 +6,7 @@ from functools import partial
 import torch
 import torch.nn.functional as F
 from benchmarks import yardsticks
+from benchmarks.networks import size_of
 from benchmarks.timing import Case, take_turns, with_backward
 from kornia import morphology
 from torch import Tensor
@@ -32,7 +33,7 @@ def _kornia_dilation(x: Tensor, t: Tensor, radius: int, engine: str) -> Tensor:
 
 def _dilation(x: Tensor, radius: int) -> Iterator[Case]:
     t = torch.tensor(radius**2 / 4, device=x.device, requires_grad=True)
-    name = f"dilation {_size(x)}, radius {radius}"
+    name = f"dilation {size_of(x)}, radius {radius}"
     ours = partial(MF.quadratic_dilation, x, t)
     # kornia's third engine, convolution, is slower than both and rounds.
     kornia = {
@@ -49,7 +50,7 @@ def _pooling(x: Tensor) -> Iterator[Case]:
     h, fill = (torch.randn(x.shape[1], n, n, device=x.device, requires_grad=True) for n in (3, 5))
     flat = partial(F.max_pool2d, x, 3, 2, 1)
     yield Case(
-        f"general pool {_size(x)}, + backward",
+        f"general pool {size_of(x)}, + backward",
         with_backward(lambda: MF.morph_pool2d(x, h)[0], x, h),
         {"flat max_pool2d": with_backward(flat, x)},
         2.5 * x.nbytes,
@@ -60,7 +61,7 @@ def _pooling(x: Tensor) -> Iterator[Case]:
         return yardsticks.morph_unpool(*yardsticks.morph_pool(x, h), x.shape[2:], 3, fill)
 
     yield Case(
-        f"pool + unpool {_size(x)}, + backward",
+        f"pool + unpool {size_of(x)}, + backward",
         with_backward(lambda: MF.morph_unpool2d(*MF.morph_pool2d(x, h), fill), x, h, fill),
         {"yardstick": with_backward(yardstick, x, h, fill)},
         5 * x.nbytes,
@@ -84,7 +85,3 @@ def growth(device: str) -> Iterator[dict[str, str]]:
             [seconds] = take_turns([with_backward(partial(operation, x), x)])
             row[f"{side}×{side}"] = f"{seconds * 1e9 / (batch * side * side):.1f}"
         yield row
-
-
-def _size(x: Tensor) -> str:
-    return "×".join(map(str, x.shape))

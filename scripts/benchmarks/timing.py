@@ -101,7 +101,7 @@ def peak_bytes(work: Work, device: str) -> int:
     return max(itertools.accumulate(event.nbytes() for event in events), default=0)
 
 
-def compare(case: Case, machine: Machine) -> dict[str, str]:
+def compare(case: Case, machine: Machine, each_peer: bool = False) -> dict[str, str]:
     tolerance = 1e-4 if case.dtype == torch.float32 else 5e-2
     for ours, peer in (
         [case.agreement] if case.agreement else [(case.ours, p) for p in case.peers.values()]
@@ -116,11 +116,13 @@ def compare(case: Case, machine: Machine) -> dict[str, str]:
         peak_bytes(work, machine.device) for work in (case.ours, case.peers[peer_name])
     )
     floor = max(case.bytes_moved / machine.bandwidth, case.flops / machine.rates[case.dtype])
+    peer_times = {"fastest peer": peer_name, "its ms": f"{fastest * 1e3:.2f}"}
+    if each_peer:
+        peer_times = {f"{name} ms": f"{own * 1e3:.2f}" for name, own in zip(case.peers, others)}
     return {
         "case": case.name,
         "ms": f"{seconds * 1e3:.2f}",
-        "fastest peer": peer_name,
-        "its ms": f"{fastest * 1e3:.1f}",
+        **peer_times,
         "speed-up": f"{fastest / seconds:.2f}×",
         "peak MB": f"{memory / 1e6:.0f}",
         "of the peer's": f"{memory / peer_memory:.2f}" if peer_memory else "–",

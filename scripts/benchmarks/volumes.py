@@ -28,7 +28,7 @@ def cases(device: str) -> Iterator[Case]:
         x = torch.rand(shape, device=device)
         for precision, dtype in precisions(device).items():
             yield Case(
-                f"U-Net {'×'.join(map(str, shape))}, {precision}, training",
+                f"U-Net {networks.size_of(x)}, {precision}, training",
                 networks.training(ours, x, dtype),
                 {"MONAI BasicUNet": networks.training(peer, x, dtype)},
                 flops=3 * networks.flops_of(ours, x),
@@ -50,7 +50,7 @@ def _scipy_dilation(x: Tensor, t: float, radius: int) -> Tensor:
 
 def _dilation(x: Tensor, radius: int) -> Iterator[Case]:
     t = torch.tensor(radius**2 / 4, device=x.device, requires_grad=True)
-    name = f"dilation {'×'.join(map(str, x.shape))}, radius {radius}"
+    name = f"dilation {networks.size_of(x)}, radius {radius}"
     ours = partial(MF.quadratic_dilation, x, t)
     if x.is_cpu:
         scipy = {"SciPy": partial(_scipy_dilation, x, t.item(), radius)}
