@@ -41,9 +41,10 @@ def scale_correlation(
     if any(side % 2 == 0 for side in sides):
         weight = F.pad(weight, [n for side in reversed(sides) for n in (0, 1 - side % 2)])
     convolve, outputs = CONVOLUTIONS[len(sides)], []
+    whole = weight.transpose(1, 2).flatten(1, 2)
     for k, dilation in enumerate(space.dilations):
         reached = space.levels[k : k + depth]
-        filters = weight[:, :, : len(reached)].transpose(1, 2).flatten(1, 2)
+        filters = whole if len(reached) == depth else whole[:, : len(reached) * weight.shape[1]]
         gaps = [dilation] * len(sides)
         if space.voxel_size:
             gaps = [int(step) for step in axis_steps(dilation, space.voxel_size, len(sides))]

@@ -21,6 +21,8 @@ _Layers = Sequence[nn.Module | None]
 
 def fuse_first(layers: _Layers, x: Tensor | ScaleSpace) -> tuple[int, ScaleSpace] | None:
     """Compute as many of the first layers as fuse, if any; return how many, and their result."""
+    if torch.compiler.is_exporting():
+        return _folded_for_export(layers, x)
     if torch.compiler.is_compiling() or torch.jit.is_tracing() or is_transformed():
         return None
     if type(layers[0]) not in (ScaleCorrelation, ScaleBatchNorm) or is_sharing():
@@ -41,6 +43,16 @@ def fuse_first(layers: _Layers, x: Tensor | ScaleSpace) -> tuple[int, ScaleSpace
     if not (norm or correlation):
         return None
     return 2 * bool(norm) + bool(correlation), _train(norm, correlation, space, dtype)
+
+
+def _folded_for_export(layers: _Layers, x: Tensor | ScaleSpace) -> tuple[int, ScaleSpace] | None:
+    """Exporting takes tens of milliseconds for each node, and normalising needs many."""
+    correlation, norm = _correlation(layers), _norm_and_relu(layers[1:], training=False)
+    if not (correlation and norm):
+        return None
+    weight, bias, _ = _fold(correlation, norm)
+    space = scale_correlation(ScaleSpace.of(x), weight.unsqueeze(2), bias, correlation.stride)
+    return 3, space.map(torch.relu)
 
 
 def _correlation(layers: _Layers) -> ScaleCorrelation | None:

@@ -61,21 +61,24 @@ def _sources(winner: Tensor, dim: int) -> Tensor:
 def window_dilation(x: Tensor, table: Tensor, stride: int, dilation: int) -> tuple[Tensor, Tensor]:
     """The maximum of pixel + table over each window, and the first tap that attains it."""
     side, (height, width) = table.shape[-1], x.shape[2:]
-    offsets = dilation * (torch.arange(side, device=x.device) - (side - 1) // 2)
-    rows, columns = (
-        torch.arange(0, n, stride, device=x.device)[:, None] + offsets for n in (height, width)
+    before, after = dilation * ((side - 1) // 2), dilation * (side // 2)
+    padded = F.pad(x.to(table.dtype), (before, after) * 2, value=-math.inf)
+    starts = range(0, side * dilation, dilation)
+    # The taps lie along an outer axis, where ONNX Runtime reduces ten times as fast.
+    columns = torch.stack([padded[:, :, :, j : j + width : stride] for j in starts], 2)
+    heights = table[..., None, None].unbind(1)
+    by_row = [
+        (columns[:, :, :, i : i + height : stride] + own).max(2) for i, own in zip(starts, heights)
+    ]
+    values, column = (torch.stack(part, 2) for part in zip(*by_row))
+    best, row = values.max(2, keepdim=True)
+    winner = (row * side + column.gather(2, row)).squeeze(2)
+    # Where all is −∞, the first tap inside the image wins.
+    top, left = (
+        (before + dilation - 1 - torch.arange(0, n, stride, device=x.device)).clamp(0) // dilation
+        for n in (height, width)
     )
-    inside_row, inside_column = (rows >= 0) & (rows < height), (columns >= 0) & (columns < width)
-    windows = x.to(table.dtype)[:, :, :, columns.clamp(0, width - 1)]
-    # Where all is −∞, the first tap inside the image stays the winner.
-    winner = (rows < 0).sum(1)[:, None] * side + (columns < 0).sum(1)
-    best = table.new_full((), -math.inf)
-    for i in range(side):
-        values = windows.index_select(2, rows[:, i].clamp(0, height - 1)) + table[:, None, None, i]
-        value, j = values.where(inside_row[:, i, None, None] & inside_column, -math.inf).max(4)
-        wins = beats(value, best)
-        best, winner = value.where(wins, best), (i * side + j).where(wins, winner)
-    return best.to(x.dtype), winner.to(torch.uint8)
+    return best.squeeze(2).to(x.dtype), winner.maximum(top[:, None] * side + left).to(torch.uint8)
 
 
 def window_values(x: Tensor, table: Tensor, winner: Tensor, stride: int, dilation: int) -> Tensor:
@@ -102,17 +105,21 @@ def place(
     y: Tensor, winner: Tensor, size: list[int], side: int, stride: int, dilation: int, empty: float
 ) -> tuple[Tensor, Tensor]:
     """A canvas with each value of y at its winner's pixel, and the tap of each pixel's owner."""
-    pixels = winning_pixels(winner, size, side, stride, dilation)
-    values = y.flatten(2)
-    count = values.shape[2]
-    shape = (*y.shape[:2], size[0] * size[1])
-    largest = values.new_full(shape, -math.inf).scatter_reduce(2, pixels, values, "amax")
+    pixels, values = winning_pixels(winner, size, side, stride, dilation), y.flatten(2)
+    placed, count = canvas(y, pixels, size, empty), values.shape[2]
     order = torch.arange(count, device=y.device).expand_as(pixels)
-    claims = torch.where(beats(largest.gather(2, pixels), values), count, order)
-    first = pixels.new_full(shape, count).scatter_reduce(2, pixels, claims, "amin")
-    canvas = torch.where(first < count, largest, empty)
-    owner = F.pad(winner.flatten(2), (0, 1)).gather(2, first)
-    return canvas.unflatten(2, size), owner.unflatten(2, size)
+    claims = torch.where(beats(placed.flatten(2).gather(2, pixels), values), count, order)
+    first = pixels.new_full(placed.flatten(2).shape, count)
+    first = first.scatter_reduce(2, pixels, claims, "amin")
+    return placed, F.pad(winner.flatten(2), (0, 1)).gather(2, first).unflatten(2, size)
+
+
+def canvas(y: Tensor, pixels: Tensor, size: list[int], empty: float) -> Tensor:
+    """That of `place`, from the `winning_pixels`."""
+    blank = y.new_full((*y.shape[:2], size[0] * size[1]), empty)
+    if empty != -math.inf:
+        blank = blank.scatter(2, pixels, y.flatten(2))
+    return blank.scatter_reduce(2, pixels, y.flatten(2), "amax").unflatten(2, size)
 
 
 def place_values(
@@ -122,9 +129,9 @@ def place_values(
     pixels = winning_pixels(winner, list(owner.shape[2:]), side, stride, dilation)
     owns = owner.flatten(2).gather(2, pixels) == winner.flatten(2)
     spare = math.prod(owner.shape[2:])  # one more pixel, for the losers of collisions
-    canvas = y.new_full((*y.shape[:2], spare + 1), empty)
-    canvas = canvas.scatter(2, pixels.where(owns, spare), y.flatten(2))
-    return canvas[:, :, :spare].reshape(owner.shape)
+    placed = y.new_full((*y.shape[:2], spare + 1), empty)
+    placed = placed.scatter(2, pixels.where(owns, spare), y.flatten(2))
+    return placed[:, :, :spare].reshape(owner.shape)
 
 
 def place_backward(
@@ -140,11 +147,11 @@ def winning_pixels(
     winner: Tensor, size: list[int], side: int, stride: int, dilation: int
 ) -> Tensor:
     """Each winner's index in its flattened input plane, as (B, C, pooled pixels)."""
-    tap = winner.long()
-    rows, columns = (torch.arange(n, device=tap.device) * stride for n in tap.shape[2:])
-    rows = rows[:, None] + dilation * (tap // side - (side - 1) // 2)
-    columns = columns + dilation * (tap % side - (side - 1) // 2)
-    return (rows * size[1] + columns).flatten(2)
+    offsets = dilation * (torch.arange(side, device=winner.device) - (side - 1) // 2)
+    rows, columns = (torch.arange(n, device=winner.device) * stride for n in winner.shape[2:])
+    of_tap, centres = (i[:, None] * size[1] + j for i, j in [(offsets, offsets), (rows, columns)])
+    # A NaN in the table can win outside the image.
+    return (of_tap.flatten()[winner.long()] + centres).flatten(2).clamp(0, size[0] * size[1] - 1)
 
 
 def beats(value: Tensor, best: Tensor) -> Tensor:

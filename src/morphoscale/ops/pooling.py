@@ -31,7 +31,7 @@ def place(
     """A canvas of `empty` with each value of y at the pixel that its winning tap names."""
     window = (side, stride, dilation)
     if torch.compiler.is_exporting():
-        return definitions.place(y, winner, size, *window, empty)[0]
+        return definitions.canvas(y, definitions.winning_pixels(winner, size, *window), size, empty)
     if is_transformed():
         _, owner = _place(y.detach(), winner, size, *window, empty)
         return definitions.place_values(y, winner, owner, *window, empty)

@@ -132,9 +132,7 @@ def _identity(node: Node) -> Node:
 
 
 def _left_out(node: Node) -> dict[str, Any]:
-    """The defaults in force. PyTorch's own count as its code, and change with its versions."""
-    if node["_target_"].startswith("torch."):
-        return {}
+    """The defaults in force."""
     defaults = signature_of(node["_target_"])["defaults"]
     return {k: v for k, v in defaults.items() if k not in node and k not in _GIVEN_BY_THE_RUN}
 

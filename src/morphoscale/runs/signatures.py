@@ -1,8 +1,8 @@
 """What a run's id needs to know of a class or function that its config names."""
 
+import sys
 from functools import cache
 from pathlib import Path
-from sys import modules
 from typing import Any, TypedDict
 
 import morphoscale
@@ -25,10 +25,12 @@ class Signature(TypedDict):
 
 def signature_of(target: str) -> Signature:
     """Our own are remembered, so that a report finds its runs without importing PyTorch."""
+    if target.startswith("torch."):  # its defaults count as its code, and change with its versions
+        return Signature(defaults={}, bases=[], former_name=None, added_settings={})
     if not target.startswith("morphoscale."):
         return _inspected(target)
     stored = _stored(target)
-    return _inspected(target) if "torch" in modules else stored
+    return _inspected(target) if "torch" in sys.modules else stored
 
 
 def _inspected(target: str) -> Signature:
