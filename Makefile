@@ -11,12 +11,13 @@ OVERRIDES = budget=$(BUDGET) logger=$(LOGGER) launcher=$(LAUNCHER) $(if $(SEEDS)
 EXPERIMENTS := $(sort beyond objects photos $(basename $(notdir $(wildcard configs/experiment/*.yaml))))
 REPRODUCTIONS := $(addprefix reproduce-,$(EXPERIMENTS))
 
-.PHONY: help install train test pytest lint benchmark gpu-check docs reproduce
+.PHONY: help install train test pytest test-versions test-oldest test-newest lint benchmark gpu-check docs reproduce
 
 help:
 	@echo 'make install      create .venv'
 	@echo 'make train        train and test one network, such as ARGS="lifting=gaussian"'
 	@echo 'make test         ruff, mypy, the import rules and the tests'
+	@echo 'make test-versions  the tests on the oldest and on the newest dependencies'
 	@echo 'make benchmark    time everything beside its peer'
 	@echo 'make gpu-check    compare with the CPU, train each task and time, on a GPU'
 	@echo 'make docs         redraw the tables and Fig. 2 in docs/ from docs/results'
@@ -48,6 +49,20 @@ test: install
 
 pytest: install
 	$(BIN)/pytest -q --numprocesses=2 --dist=worksteal
+
+# uv can resolve to the lowest versions, which pip cannot. It fetches a Python that is missing.
+OLDEST_PYTHON ?= 3.11
+NEWEST_PYTHON ?= 3.13
+test-versions: test-oldest test-newest
+test-oldest: PICK = --python $(OLDEST_PYTHON)
+test-oldest: RESOLUTION = lowest-direct
+test-newest: PICK = --python $(NEWEST_PYTHON)
+test-newest: RESOLUTION = highest
+
+test-oldest test-newest: install
+	$(BIN)/uv venv --quiet --clear $(PICK) .venv-$@
+	$(BIN)/uv pip install --quiet --python .venv-$@ --resolution $(RESOLUTION) --editable ".[dev]"
+	.venv-$@/bin/pytest -q --numprocesses=2 --dist=worksteal $(ARGS)
 
 benchmark: install
 	$(BIN)/python scripts/benchmark.py $(ARGS)

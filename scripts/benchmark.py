@@ -4,14 +4,17 @@ import argparse
 from pathlib import Path
 
 import torch
-from benchmarks import commands, networks, operators, paper, volumes
+from benchmarks import commands, exporting, networks, operators, paper, predicting, volumes
 from benchmarks.timing import Machine, compare
 from tabulate import tabulate
 
 from morphoscale.runs.allocator import tune_allocator
 from morphoscale.runs.provenance import processor
 
-SECTIONS = ("operators", "networks", "volumes", "growth", "paper", "commands", "runs")
+SECTIONS = (
+    *("operators", "networks", "volumes", "growth", "paper"),
+    *("commands", "large", "predicting", "exporting", "runs"),
+)
 
 
 def main() -> None:
@@ -21,6 +24,8 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("data"), help="paths.data, for `runs`")
     parser.add_argument("--images", type=Path, help="a folder of images and masks, for `runs`")
     parser.add_argument("--outputs", type=Path, help="keep the runs here")
+    parser.add_argument("--trained", type=Path, nargs="*", default=[], help="for `predicting`")
+    parser.add_argument("--files", type=int, default=2000, help="of small images, likewise")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"unknown section {unknown.pop()}")
@@ -38,6 +43,9 @@ def main() -> None:
         "growth": lambda: list(operators.growth(options.device)),
         "paper": lambda: list(paper.costs(options.device)),
         "commands": lambda: list(commands.start_up()),
+        "large": lambda: list(predicting.large_image(machine)),
+        "predicting": lambda: list(predicting.network_shares(options.trained, options.files)),
+        "exporting": lambda: list(exporting.rows()),
         "runs": lambda: list(commands.whole_runs(options.data, options.images, options.outputs)),
     }
     for section in options.sections or (SECTIONS if on_cpu else SECTIONS[:5]):

@@ -1,6 +1,7 @@
 """Check everything on a GPU, time it, and write one Markdown file. It needs no network."""
 
 import argparse
+import math
 import sys
 import time
 import traceback
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import torch
 from benchmarks import compiled
-from benchmarks.timing import Machine, compare
+from benchmarks.timing import Machine, compare, precisions
 from gpu_checks import agreement, runs
 from tabulate import tabulate
 
@@ -51,7 +52,9 @@ def main() -> None:
 
 
 def _timings(device: str, is_rehearsal: bool) -> Checks:
-    machine = Machine.measure(device)
+    # A rehearsal's cases are too small for a floor to mean anything.
+    unlimited = Machine(device, math.inf, dict.fromkeys(precisions(device).values(), math.inf))
+    machine = unlimited if is_rehearsal else Machine.measure(device)
 
     def timed(build: Callable[[], compiled.Case]) -> Row:
         return compare(build(), machine, each_peer=True)

@@ -35,24 +35,26 @@ print(times[0] - times[1])
 
 def start_up() -> Iterator[dict[str, str]]:
     with tempfile.TemporaryDirectory() as folder:
-        for label in ("first start, compiling", "second start"):
-            environment = os.environ | {"NUMBA_CACHE_DIR": f"{folder}/kernels"}
+        for label in ("first start, compiling and checking", "second start"):
+            environment = os.environ | dict.fromkeys(("NUMBA_CACHE_DIR", "XDG_CACHE_HOME"), folder)
             added = subprocess.check_output([sys.executable, "-c", _FIRST_CALL], env=environment)
             yield {"command": f"kernels: {label}", "seconds": f"{float(added):.2f}", "peak MB": ""}
 
-        yield _timed(folder, "train", "--help")
-        yield _timed(folder, "train", "budget=smoke")
+        started = time.perf_counter()
+        subprocess.check_call([sys.executable, "-c", "import torch"])
+        yield {"command": "import torch", "seconds": f"{time.perf_counter() - started:.1f}"}
+        yield timed(folder, "train", "--help")
+        yield timed(folder, "train", "budget=smoke")
         run = f"run={next(Path(folder).glob('outputs/runs/shapes-*'))}"
-        yield _timed(folder, "report", "budget=smoke")
-        yield _timed(folder, "evaluate", run)
-        yield _timed(folder, "export", run)
-        for side in (256, 3162, 10_000):
+        yield timed(folder, "report", "budget=smoke")
+        yield timed(folder, "evaluate", run)
+        for side in (256, 3162):
             blocks = np.random.default_rng(0).integers(0, 256, (side // 8 + 1,) * 2, np.uint8)
             Image.fromarray(blocks).resize((side, side)).save(f"{folder}/{side}.tif")
-            yield _timed(folder, "predict", run, f"input={side}.tif", "output=masks")
+            yield timed(folder, "predict", run, f"input={side}.tif", "output=masks")
 
 
-def _timed(folder: str, command: str, *arguments: str) -> dict[str, str]:
+def timed(folder: str, command: str, *arguments: str) -> dict[str, str]:
     # Through a small go-between, because a child inherits its parent's peak of memory.
     measure = (
         "import resource, subprocess, sys;"
@@ -82,7 +84,7 @@ def whole_runs(data: Path, images: Path | None, outputs: Path | None) -> Iterato
             watched += [(metrics, name, "metrics") for name in ("confusion", "boundary_f1")]
             for owner, name, part in watched:
                 stack.enter_context(
-                    patch.object(owner, name, _counting(getattr(owner, name), spent, part))
+                    patch.object(owner, name, counting(getattr(owner, name), spent, part))
                 )
             start = time.perf_counter()
             try:
@@ -95,7 +97,7 @@ def whole_runs(data: Path, images: Path | None, outputs: Path | None) -> Iterato
         yield {"run": overrides[0], "seconds": f"{seconds:.0f}", **shares}
 
 
-def _counting(function: Callable[..., Any], spent: Any, part: str) -> Callable[..., Any]:
+def counting(function: Callable[..., Any], spent: Any, part: str) -> Callable[..., Any]:
     def counted(*arguments: Any) -> Any:
         start = time.perf_counter()
         result = function(*arguments)

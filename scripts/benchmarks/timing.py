@@ -126,7 +126,7 @@ def compare(case: Case, machine: Machine, each_peer: bool = False) -> dict[str, 
         "speed-up": f"{fastest / seconds:.2f}×",
         "peak MB": f"{memory / 1e6:.0f}",
         "of the peer's": f"{memory / peer_memory:.2f}" if peer_memory else "–",
-        "over the floor": f"{seconds / floor:.1f}×",
+        "over the floor": f"{seconds / floor:.1f}×" if floor else "–",
     }
 
 

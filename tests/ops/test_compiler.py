@@ -73,7 +73,7 @@ def test_kernels_run_on_pytorchs_openmp_team():
 
 @pytest.mark.parametrize("missing", ["C compiler", "Python.h", "did not start", "not installed"])
 def test_a_gpu_without_a_working_triton_runs_the_definitions(
-    missing, tmp_path, monkeypatch, caplog
+    missing, tmp_path, monkeypatch, capsys
 ):
     runtime = pytest.importorskip("triton.runtime")
     if missing != "Python.h":
@@ -84,5 +84,5 @@ def test_a_gpu_without_a_working_triton_runs_the_definitions(
     if missing == "not installed":
         monkeypatch.setattr(backends, "find_spec", lambda name: None)
     assert backends._for_device.__wrapped__("cuda") is definitions
-    [line] = caplog.text.splitlines()
+    [line] = capsys.readouterr().err.splitlines()
     assert "plain PyTorch" in line and missing in line

@@ -136,8 +136,7 @@ def _decode_nifti(path: Path) -> Decoded:
 
 def _decode_with_pillow(path: Path) -> tuple[Decoded, int]:
     with Image.open(path) as file:
-        if file.width * file.height > MOST_PIXELS:
-            raise _too_large(path)
+        _check_size(path, file.width * file.height, file.width * file.height)
         is_jpeg = file.format in ("JPEG", "MPO")  # an MPO's further frames are previews
         if not is_jpeg and (pages := getattr(file, "n_frames", 1)) > 1:
             raise _stack(path, pages)

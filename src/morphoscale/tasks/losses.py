@@ -45,11 +45,11 @@ class Dice(_ClassLoss):
         return ((1 - dice) * self.weights).sum() / self.weights.sum()
 
 
-class CrossEntropyAndDice(_ClassLoss):
+class CrossEntropyAndDice(nn.Module):
     """Their sum."""
 
     def __init__(self, weights: Sequence[float], ignored: int) -> None:
-        super().__init__(weights, ignored)
+        super().__init__()
         self.parts = nn.ModuleList(kind(weights, ignored) for kind in (CrossEntropy, Dice))
 
     def forward(self, logits: Tensor, target: Tensor) -> Tensor:

@@ -54,17 +54,16 @@ class ZoomedStream(Stream):
     ) -> None:
         super().__init__(cache, recipe, seed, description.exposure)
         self.usual_radius = description.radii[1] if description.radii else None
-        self.description = description
+        assert recipe.crop is not None
+        self.size = crop_size(recipe.crop, description)
         self._leads = np.array(axis_leads(description.voxel_size or [1] * description.spatial_dims))
         self._marked: dict[int, np.ndarray] = {}
 
     def _framed(self, index: int, side: int | None, rng: np.random.Generator) -> Sample:
-        assert side is not None
         (image, target), white = self.cache[index]
         zoom, centre = self._view(index, target, rng)
         zoom = min(zoom, _LARGEST_ZOOM)
-        wanted = crop_size(side, self.description)
-        zooms = self._by_axis(zoom)
+        wanted, zooms = self.size, self._by_axis(zoom)
         box = _box(centre, wanted / zooms, image.shape[1:])
         steps = (max(int(1 / (own * _OVERSAMPLING)), 1) for own in zooms)
         some: list[Any] = [slice(part.start, part.stop, step) for part, step in zip(box, steps)]
@@ -137,8 +136,7 @@ class ObjectStream(ZoomedStream):
             fine = min(coarse * 4 * 2**_UNSUITED_OCTAVES, max(2, 8 * coarse))
             zoom = np.exp(rng.uniform(np.log(coarse), np.log(fine)))
             centre = rng.uniform(0, target.shape[1:])
-        assert self.recipe.crop is not None
-        reach = crop_size(self.recipe.crop, self.description) / self._by_axis(zoom)
+        reach = self.size / self._by_axis(zoom)
         return zoom, centre + rng.uniform(-0.4, 0.4, len(centre)) * reach
 
     def _finished(self, sample: Sample, zoom: float) -> Sample:

@@ -10,11 +10,9 @@ from morphoscale.datasets.source import IGNORED
 _SMALL = 0.05
 _STAIRS = {2: 4 / np.pi, 3: 1.5}  # by how much the sides of pixels lengthen a round surface
 
-VoxelSize = Sequence[float] | None
-
 
 def radii_of_classes(
-    masks: Iterable[np.ndarray], voxel_size: VoxelSize = None
+    masks: Iterable[np.ndarray], voxel_size: Sequence[float] | None = None
 ) -> list[float] | None:
     """A small and the median radius, over the masks, of the class whose median is least."""
     by_class = defaultdict(list)
@@ -26,14 +24,14 @@ def radii_of_classes(
 
 
 def radii_of_objects(
-    masks: Iterable[np.ndarray], voxel_size: VoxelSize = None
+    masks: Iterable[np.ndarray], voxel_size: Sequence[float] | None = None
 ) -> list[float] | None:
     """A small and the median radius of all the numbered objects."""
     each = (_radii(mask.clip(0), voxel_size) for mask in masks)
     return _summary([radius for radii in each for label, radius in radii.items() if label])
 
 
-def _radii(mask: np.ndarray, voxel_size: VoxelSize) -> dict[int, float]:
+def _radii(mask: np.ndarray, voxel_size: Sequence[float] | None) -> dict[int, float]:
     """`axes · size / surface` of each value, in the finest pixels: a ball's radius."""
     lengths = np.array(voxel_size or [1] * mask.ndim)
     count = int(mask.max()) + 1

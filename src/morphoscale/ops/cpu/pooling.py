@@ -66,6 +66,12 @@ def _window(position: int, length: int, side: int, dilation: int) -> tuple[int, 
 
 
 @inline
+def _block_start(start: int, channels: int) -> int:
+    """The last block overlaps the one before, because part of a vector is slow without AVX-512."""
+    return max(min(start, channels - LANES), 0)
+
+
+@inline
 def _beats(value: Any, best: Any) -> Any:
     """Strictly greater, with NaN above everything."""
     return (value > best) | ((value != value) & (best == best))
@@ -123,7 +129,8 @@ def _dilate(
                 left, first_j, stop_j = _window(column * stride, width, side, dilation)
                 corner, inside = top * width + left, (first_i, stop_i, first_j, stop_j)
                 is_whole = stop_i - first_i == side and stop_j - first_j == side
-                for c in range(0, channels, LANES):
+                for block in range(0, channels, LANES):
+                    c = _block_start(block, channels)
                     if is_whole and not mind_nan:
                         whole = (0, side, 0, side)
                         found = _best_tap(x, table, side, c, corner, dilation, whole, False)
@@ -156,7 +163,7 @@ def _scatter(
     sums = scratch(ring * width, grad_table)
     values, taps = scratch(columns, sums), scratch(columns, sums)
     for task in share(batch * blocks, part, parts):
-        image, c = task // blocks, task % blocks * LANES
+        image, c = task // blocks, _block_start(task % blocks * LANES, channels)
         count = channels - c
         by_tap = scratch(side * side, sums)
         written = 0
@@ -224,7 +231,8 @@ def _place(
     beside, beside_counts = _claimants(width, columns, side, stride, dilation)
     for task in share(batch * height, part, parts):
         image, row = task // height, task % height
-        for c in range(0, channels, LANES):
+        for block in range(0, channels, LANES):
+            c = _block_start(block, channels)
             count = channels - c
             for column in range(width):
                 best, won = splat(empty, y), splat(-1, y)
@@ -261,7 +269,8 @@ def _gather(
         top += task // rows * height
         for column in range(columns):
             left, first_j, stop_j = _window(column * stride, width, side, dilation)
-            for c in range(0, channels, LANES):
+            for block in range(0, channels, LANES):
+                c = _block_start(block, channels)
                 count, at = channels - c, (task * columns + column) * channels + c
                 won, found, claimed = load(winner, at, count), splat(0, grad), splat(0, winner)
                 for i in range(first_i, stop_i):
