@@ -60,7 +60,7 @@ test-newest: PICK = --python $(NEWEST_PYTHON)
 test-newest: RESOLUTION = highest
 
 test-oldest test-newest: install
-	$(BIN)/uv venv --quiet --clear $(PICK) .venv-$@
+	$(BIN)/uv venv --quiet --clear --seed $(PICK) .venv-$@
 	$(BIN)/uv pip install --quiet --python .venv-$@ --resolution $(RESOLUTION) --editable ".[dev]"
 	.venv-$@/bin/pytest -q --numprocesses=2 --dist=worksteal $(ARGS)
 

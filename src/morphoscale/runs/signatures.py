@@ -5,13 +5,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypedDict
 
-import morphoscale
 from morphoscale.fingerprints import digest
 from morphoscale.remembering import remembered
 from morphoscale.runs.targets import as_plain, defaults_of, is_plain, locate
 
 DESCRIBED = "_described_"
-_PACKAGE = Path(morphoscale.__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 
 
 class Signature(TypedDict):
