@@ -7,6 +7,9 @@ data:
   holdout: true
   test_scales: [0.25, 1]
 
+recipe:
+  steps: {laptop: 300}
+
 hydra:
   sweeper:
     params:

@@ -10,7 +10,7 @@ model:
   _target_: morphoscale.models.pretrained_pyramid
   backbone: resnet18.a1_in1k # a name of timm
   weights: {smoke: none, laptop: null, paper: null} # null downloads them; or a file, or none
-  # Larger tensors are not trained: on a CPU, their gradients cost half of a step.
+  # Larger tensors are not trained: on a CPU, their gradients are slow.
   largest_trained: {smoke: 1000000, laptop: 1000000, paper: null}
   lifting: ${lifting}
   pooling: ${pooling} # a MorphPool in place of the backbone's max pooling
