@@ -69,6 +69,7 @@ benchmark: install
 
 gpu-check: install
 	$(BIN)/python scripts/gpu_check.py $(ARGS)
+	$(BIN)/pytest -q tests/ops/test_backends.py
 
 docs: install
 	$(BIN)/python scripts/publish.py $(ARGS)

@@ -6,7 +6,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import torch
@@ -54,10 +54,10 @@ def main() -> None:
 def _timings(device: str, is_rehearsal: bool) -> Checks:
     # A rehearsal's cases are too small for a floor to mean anything.
     unlimited = Machine(device, math.inf, dict.fromkeys(precisions(device).values(), math.inf))
-    machine = unlimited if is_rehearsal else Machine.measure(device)
+    measured = cache(partial(Machine.measure, device))
 
     def timed(build: Callable[[], compiled.Case]) -> Row:
-        return compare(build(), machine, each_peer=True)
+        return compare(build(), unlimited if is_rehearsal else measured(), each_peer=True)
 
     for name, build in compiled.cases(device, is_rehearsal):
         yield name, partial(timed, build)

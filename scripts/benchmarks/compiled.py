@@ -19,14 +19,22 @@ def cases(device: str, is_tiny: bool) -> Iterator[tuple[str, Callable[[], Case]]
     """Each is built when it is wanted. Tiny ones are only traced, which needs no C++ compiler."""
     compile = partial(torch.compile, backend="eager" if is_tiny else "inductor", dynamic=False)
     batch, side = (2, 24) if is_tiny else (16, 224)
-    x = torch.rand(batch, 1, side, side, device=device)
-    yield "dilation", partial(_dilation, x, compile)
-    yield "pooling", partial(_pooling, torch.rand(batch, 32, side, side, device=device), compile)
+
+    def image(channels: int) -> Tensor:
+        return torch.rand(batch, channels, side, side, device=device)
+
+    yield "dilation", lambda: _dilation(image(1), compile)
+    yield "pooling", lambda: _pooling(image(32), compile)
     twins = {"segmenter": (models.ScaleSegmenter, yardsticks.segmenter)}
     if not is_tiny:
         twins["classifier"] = (models.ScaleClassifier, yardsticks.classifier)
-    for name, (build, build_peer) in twins.items():
-        yield name, partial(_step, name, build(), build_peer(), x, compile)
+
+    def step(name: str) -> Case:
+        ours, peer = (build() for build in twins[name])
+        return _step(name, ours, peer, image(1), compile)
+
+    for name in twins:
+        yield name, partial(step, name)
 
 
 def _dilation(x: Tensor, compile: Compile, radius: int = 16) -> Case:

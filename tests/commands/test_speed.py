@@ -4,6 +4,7 @@ import runpy
 import subprocess
 import sys
 import threading
+import weakref
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,21 @@ def test_the_next_file_is_read_during_a_prediction_unless_this_one_is_large(
     monkeypatch.setattr(pipeline, "_LARGEST_IN_COMPANY", 10 if is_large else 10**6)
     assert "2 of 2" in cli("predict", SEGMENTER, "input=cells/images", "output=out").out
     assert overlaps == [not is_large, True]
+
+
+def test_an_image_that_ran_out_of_memory_is_let_go(cli, monkeypatch):
+    write_cells(Path("cells"), 4)
+    pictures, alive = [], []
+
+    def failing(model, picture, *_):
+        alive.append(sum(reference() is not None for reference in pictures))
+        pictures.append(weakref.ref(picture.pixels))
+        raise MemoryError
+
+    monkeypatch.setattr(TrainedModel, "predict", failing)
+    monkeypatch.setattr(pipeline, "_LARGEST_IN_COMPANY", 10)
+    said = cli("predict", SEGMENTER, "input=cells/images", "output=out", fails=True)
+    assert said.err.count("needs more memory") == 4 and alive == [0] * 4
 
 
 def test_the_gpu_check_can_be_rehearsed(tmp_path, monkeypatch):

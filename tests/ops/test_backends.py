@@ -81,6 +81,7 @@ def test_parabolic_dilation(call, shape, dim, dtype, curvature, special):
 def test_pooling(call, shape, side, stride, dilation, dtype, special):
     x = channels_last(awkward(shape, dtype, special))
     table = torch.randint(2, (shape[1], side, side)).to(torch.promote_types(dtype, torch.float32))
+    table[-1, 0, 0] += math.inf if special else 0  # it must not reach in from outside the image
     y, winner = map(channels_last, call("window_dilation", x, table, stride, dilation))
     size, window = list(shape[2:]), (side, stride, dilation)
     call("window_dilation_backward", torch.randn_like(y), winner, size, *window, exact=False)

@@ -83,6 +83,6 @@ def test_a_gpu_without_a_working_triton_runs_the_definitions(
     monkeypatch.setattr(runtime, "driver", None)
     if missing == "not installed":
         monkeypatch.setattr(backends, "find_spec", lambda name: None)
-    assert backends._for_device.__wrapped__("cuda") is definitions
+    assert backends._for_device.__wrapped__(torch.device("cuda")) is definitions
     [line] = capsys.readouterr().err.splitlines()
     assert "plain PyTorch" in line and missing in line

@@ -79,7 +79,13 @@ def test_the_check_notices_each_wrong_kernel(module, name, monkeypatch):
 
     monkeypatch.setattr(module, name, wrong)
     with pytest.raises(verification.DisagreementError):
-        verification.verify("cpu")
+        verification.verify(torch.device("cpu"))
+
+
+def test_a_gradient_that_is_zero_without_memory():
+    x = torch.rand(1, 1, 4, 5, requires_grad=True)
+    MF.quadratic_dilation(x, 2.0).sgn().sum().backward()
+    assert not x.grad.any()
 
 
 def test_tracers_still_see_one_op():

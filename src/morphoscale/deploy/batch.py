@@ -50,10 +50,7 @@ def predict_files(
     ]
     with writing_into(output) as journal:
         destination = Destination(output, journal, model.task, _identity(model, white, stack))
-        try:
-            Pipeline(model, destination, wanted, white, stack, outcome).run(inputs)
-        finally:
-            destination.save_table()
+        Pipeline(model, destination, wanted, white, stack, outcome).run(inputs)
         destination.write_counts(warn)
         destination.draw_table(warn)
     return outcome

@@ -25,7 +25,7 @@ from morphoscale.tasks import Prediction
 from morphoscale.tasks.task import Output, Wanted
 
 _LARGEST_IN_COMPANY = 1 << 24
-"""While a picture of more values is in memory, no other is."""
+"""A picture with more values, its outputs included, is written before the next is read."""
 _FAULTS_OF_ONE_FILE = (errno.ENAMETOOLONG, errno.ENOENT, errno.EACCES, errno.EISDIR)
 
 
@@ -70,20 +70,32 @@ class Pipeline:
     outcome: Outcome
 
     def run(self, inputs: Sequence[Input]) -> None:
+        """Whatever stops it, the table is saved after the last write."""
         with ThreadPoolExecutor(1) as disk:
-            ahead: Future[_Work | None] | None = None
-            written = disk.submit(lambda: None)
-            for index, own in enumerate(tqdm(inputs, unit="image", disable=None, leave=False)):
-                work, ahead = (ahead or disk.submit(self._read, own)).result(), None
-                if work is None:
-                    continue
-                if work.picture.pixels.size <= _LARGEST_IN_COMPANY and index + 1 < len(inputs):
-                    ahead = disk.submit(self._read, inputs[index + 1])
-                prediction = self._predict(work)
-                written.result()
-                written = disk.submit(self._write, work, prediction)
-                del work, prediction
+            try:
+                self._run(inputs, disk)
+            finally:
+                disk.submit(self.destination.save_table).result()
+
+    def _run(self, inputs: Sequence[Input], disk: ThreadPoolExecutor) -> None:
+        ahead: Future[_Work | None] | None = None
+        written = disk.submit(lambda: None)
+        for index, own in enumerate(tqdm(inputs, unit="image", disable=None, leave=False)):
+            work, ahead = (ahead or disk.submit(self._read, own)).result(), None
+            if work is None:
+                continue
+            is_large = self._values(work.picture) > _LARGEST_IN_COMPANY
+            if not is_large and index + 1 < len(inputs):
+                ahead = disk.submit(self._read, inputs[index + 1])
+            prediction = self._predict(work)
             written.result()
+            written = disk.submit(self._write, work, prediction)
+            del work, prediction
+        written.result()
+
+    def _values(self, picture: Picture) -> int:
+        maps = self.model.task.outputs if self.wanted.probabilities else 1
+        return picture.pixels.size + maps * picture.pixels[0].size
 
     def _read(self, own: Input) -> _Work | None:
         """None if nothing is left to do."""
@@ -97,21 +109,24 @@ class Pipeline:
             _count(self.outcome, state, own.path, None)
         return None
 
-    def _predict(self, work: _Work) -> Prediction | Exception:
-        """A fault is left to `_write`, so that it is told and counted in its turn."""
+    def _predict(self, work: _Work) -> Prediction | str:
+        """Or what went wrong with this file, for `_write` to tell in its turn."""
         wanted = self.wanted
         try:
             return self.model.predict(
                 work.picture, self.white, wanted.probabilities, warn, wanted.scales
             )
         except Exception as error:
-            return error.with_traceback(None) if is_out_of_memory(error) else error
+            if (message := _fault_of_one_file(error, work.input.path)) is None:
+                raise
+            return message
 
-    def _write(self, work: _Work, prediction: Prediction | Exception) -> None:
+    def _write(self, work: _Work, prediction: Prediction | str) -> None:
         own, origin, files, picture = work
+        if isinstance(prediction, str):
+            self._fail(prediction)
+            return
         with self._going_on_after(own):
-            if isinstance(prediction, Exception):
-                raise prediction
             # Again, because the name may have been taken since the input was read.
             stem, state = self.destination.choose(origin, own.stems, files)
             if state is State.TO_DO:
@@ -125,8 +140,11 @@ class Pipeline:
         except Exception as error:
             if (message := _fault_of_one_file(error, own.path)) is None:
                 raise
-            tqdm.write(f"error: {message}", sys.stderr)
-            self.outcome.failed += 1
+            self._fail(message)
+
+    def _fail(self, message: str) -> None:
+        tqdm.write(f"error: {message}", sys.stderr)
+        self.outcome.failed += 1
 
 
 def _in_format_of(path: Path, stack: str | None, files: list[Output]) -> list[Output]:

@@ -56,7 +56,7 @@ def dense_pieces(network: DenseNetwork, image: Tensor, kept: Region, outputs: in
         )
     rows, *others = kept
     row_values = len(image) * outputs * len(levels) * math.prod(p.stop - p.start for p in others)
-    height = max(_VALUES_IN_A_STRIP // row_values, _FEWEST_ROWS)
+    height = max(_VALUES_IN_A_STRIP // max(row_values, 1), _FEWEST_ROWS)
     for top in range(rows.start, rows.stop, height):
         strip = (slice(top, min(top + height, rows.stop)), *others)
         yield strip, ScaleSpace([level.aligned(strip) for level in levels], space.spacings)

@@ -27,7 +27,7 @@ _LONGEST_CHECK = 900  # seconds; under emulation, compiling takes minutes
 
 def backend(x: Tensor) -> ModuleType:
     """A module with the functions of `definitions`. numba and Triton load on first use."""
-    return _for_device(x.device.type)
+    return _for_device(x.device)
 
 
 def has_kernels(x: Tensor) -> bool:
@@ -35,15 +35,15 @@ def has_kernels(x: Tensor) -> bool:
 
 
 @cache
-def _for_device(device: str) -> ModuleType:
-    if device not in ("cpu", "cuda") or os.environ.get(NO_KERNELS, "") not in ("", "0"):
+def _for_device(device: torch.device) -> ModuleType:
+    if device.type not in ("cpu", "cuda") or os.environ.get(NO_KERNELS, "") not in ("", "0"):
         return definitions
-    if obstacle := _obstacle_to_numba() if device == "cpu" else _obstacle_to_triton():
+    if obstacle := _obstacle_to_numba() if device.type == "cpu" else _obstacle_to_triton(device):
         cause = textwrap.shorten(obstacle, 300)
         # Not through logging, which the commands keep off the terminal.
         print(f"morphoscale runs in plain PyTorch, which is slower: {cause}", file=sys.stderr)
         return definitions
-    return import_module(f"morphoscale.ops.{device}")
+    return import_module(f"morphoscale.ops.{device.type}")
 
 
 def _obstacle_to_numba() -> str | None:
@@ -78,7 +78,7 @@ def _verify_elsewhere() -> None:
         raise ChildProcessError(last_line if is_told else f"exit status {done.returncode}")
 
 
-def _obstacle_to_triton() -> str | None:
+def _obstacle_to_triton(device: torch.device) -> str | None:
     """Triton builds a C extension on first use."""
     if find_spec("triton") is None:
         return "Triton is not installed"
@@ -89,7 +89,7 @@ def _obstacle_to_triton() -> str | None:
         return "Triton needs Python.h, which comes with Python's development package"
     try:
         import_module("triton.runtime").driver.active.get_current_target()
-        import_module("morphoscale.ops.verification").verify("cuda")
+        import_module("morphoscale.ops.verification").verify(device)
     except Exception as error:  # of many types, from the compiler, the linker or the driver
         return f"Triton did not start ({type(error).__name__}: {error})"
     return None

@@ -62,14 +62,20 @@ def window_dilation(x: Tensor, table: Tensor, stride: int, dilation: int) -> tup
     """The maximum of pixel + table over each window, and the first tap that attains it."""
     side, (height, width) = table.shape[-1], x.shape[2:]
     before, after = dilation * ((side - 1) // 2), dilation * (side // 2)
-    padded = F.pad(x.to(table.dtype), (before, after) * 2, value=-math.inf)
     starts = range(0, side * dilation, dilation)
-    # The taps lie along an outer axis, where ONNX Runtime reduces ten times as fast.
-    columns = torch.stack([padded[:, :, :, j : j + width : stride] for j in starts], 2)
+
+    def rows_of_taps(image: Tensor, outside: float) -> list[Tensor]:
+        """Each (B,C,k,h,w). Along an outer axis, ONNX Runtime reduces far faster."""
+        padded = F.pad(image, (before, after) * 2, value=outside)
+        columns = torch.stack([padded[:, :, :, j : j + width : stride] for j in starts], 2)
+        return [columns[:, :, :, i : i + height : stride] for i in starts]
+
     heights = table[..., None, None].unbind(1)
-    by_row = [
-        (columns[:, :, :, i : i + height : stride] + own).max(2) for i, own in zip(starts, heights)
-    ]
+    sums = (row + own for row, own in zip(rows_of_taps(x.to(table.dtype), -math.inf), heights))
+    if not torch.compiler.is_exporting():  # only +∞ or NaN in the table could win outside
+        are_inside = rows_of_taps(x.new_ones(1, 1, height, width, dtype=torch.bool), False)
+        sums = (own.where(is_inside, -math.inf) for own, is_inside in zip(sums, are_inside))
+    by_row = [own.max(2) for own in sums]
     values, column = (torch.stack(part, 2) for part in zip(*by_row))
     best, row = values.max(2, keepdim=True)
     winner = (row * side + column.gather(2, row)).squeeze(2)
@@ -150,7 +156,7 @@ def winning_pixels(
     offsets = dilation * (torch.arange(side, device=winner.device) - (side - 1) // 2)
     rows, columns = (torch.arange(n, device=winner.device) * stride for n in winner.shape[2:])
     of_tap, centres = (i[:, None] * size[1] + j for i, j in [(offsets, offsets), (rows, columns)])
-    # A NaN in the table can win outside the image.
+    # In an exported graph, a NaN in the table can win outside the image.
     return (of_tap.flatten()[winner.long()] + centres).flatten(2).clamp(0, size[0] * size[1] - 1)
 
 

@@ -60,8 +60,12 @@ def _is_watched(arguments: Sequence[Any]) -> bool:
     """By a tracer, a transform, a mode or a tensor subclass, all of which must see one op."""
     if is_transformed() or is_in_torch_dispatch_mode() or torch.jit.is_tracing():
         return True
-    tensors = [x for x in arguments if isinstance(x, Tensor)]
-    return torch.overrides.has_torch_function(arguments) or any(
-        type(x) not in (Tensor, nn.Parameter) or x.is_meta or is_legacy_batchedtensor(x)
-        for x in tensors
-    )
+    tensors = (x for x in arguments if isinstance(x, Tensor))
+    return torch.overrides.has_torch_function(arguments) or not all(map(_is_plain, tensors))
+
+
+def _is_plain(x: Tensor) -> bool:
+    """Whether its memory holds its values."""
+    if type(x) not in (Tensor, nn.Parameter):
+        return False
+    return not (x.is_meta or x.is_neg() or x._is_zerotensor() or is_legacy_batchedtensor(x))

@@ -18,9 +18,9 @@ class DisagreementError(Exception):
     """A kernel's result is not that of its definition."""
 
 
-def verify(device: str) -> None:
+def verify(device: torch.device) -> None:
     """Raise whatever loading or running the kernels raises, or a `DisagreementError`."""
-    kernels = import_module(f"morphoscale.ops.{device}")
+    kernels = import_module(f"morphoscale.ops.{device.type}")
 
     def compared(name: str, *arguments: Any) -> Any:
         moved = [x.to(device) if isinstance(x, Tensor) else x for x in arguments]
@@ -38,7 +38,7 @@ def verify(device: str) -> None:
     compared("window_dilation_backward", y, winner, size, *window)
     _, owner = compared("place", y, winner, size, *window, -math.inf)
     compared("place_backward", x, winner, _last(owner), *window)
-    if device == "cpu":
+    if device.type == "cpu":
         for inputs, outputs in [(1, 16), (16, 16), (16, 3)]:
             _verify_fused_layer(inputs, outputs)
 
@@ -87,6 +87,6 @@ def _compare(name: str, actual: Any, expected: Any) -> None:
 if __name__ == "__main__":
     torch.set_num_threads(2)
     try:
-        verify("cpu")
+        verify(torch.device("cpu"))
     except Exception as error:
         sys.exit(f"{type(error).__name__}: {' '.join(str(error).split())}")

@@ -1,5 +1,6 @@
 """What a run's id needs to know of a class or function that its config names."""
 
+import json
 import sys
 from functools import cache
 from pathlib import Path
@@ -29,7 +30,12 @@ def signature_of(target: str) -> Signature:
     if not target.startswith("morphoscale."):
         return _inspected(target)
     stored = _stored(target)
-    return _inspected(target) if "torch" in sys.modules else stored
+    if "torch" not in sys.modules:
+        return stored
+    signature = _inspected(target)
+    if json.dumps(signature) != json.dumps(stored):  # the files changed under a running process
+        _remembered(target, "outdated")
+    return signature
 
 
 def _inspected(target: str) -> Signature:
@@ -50,10 +56,14 @@ def _inspected(target: str) -> Signature:
 
 @cache
 def _stored(target: str) -> Signature:
+    return _remembered(target, _sources())
+
+
+def _remembered(target: str, stamp: str) -> Signature:
     topic = f"signature-{digest([target.encode()])}"
-    return remembered(_PACKAGE, topic, {target: _sources()}, _inspected)[target]
+    return remembered(_PACKAGE, topic, {target: stamp}, _inspected)[target]
 
 
 @cache
 def _sources() -> str:
-    return digest(path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))
+    return digest(path.read_bytes() for path in sorted(_PACKAGE.rglob("[!.]*.py")))

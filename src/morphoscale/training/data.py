@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from pytorch_lightning import LightningDataModule
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset, Sampler
+from torch.utils.data import DataLoader, Sampler
 
 from morphoscale.datasets import Sample, Samples, Source, transforms
 from morphoscale.errors import InputError
@@ -131,7 +131,7 @@ class DataModule(LightningDataModule):
             samples, batch_sampler=batches[rank::ranks] or [[]], collate_fn=_stack_by_size
         )
 
-    def _loader(self, dataset: Dataset[Sample], **settings: Any) -> DataLoader[Any]:
+    def _loader(self, dataset: Any, **settings: Any) -> DataLoader[Any]:
         assert self.trainer is not None
         return DataLoader(
             dataset,

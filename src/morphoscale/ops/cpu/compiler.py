@@ -50,5 +50,5 @@ class _FolderCache(FunctionCache):
 
 @cache
 def _digest(folder: Path) -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
+    sources = b"".join(path.read_bytes() for path in sorted(folder.glob("[!.]*.py")))
     return hashlib.sha256(sources).hexdigest()
