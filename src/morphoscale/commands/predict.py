@@ -6,10 +6,12 @@ from pathlib import Path
 from morphoscale.commands.shell import command, single
 from morphoscale.errors import InputError
 from morphoscale.layout import count_files
+from morphoscale.runs.allocator import tune_allocator_for_tiles
 
 
 def main() -> None:
     with command("predict") as arguments:
+        tune_allocator_for_tiles()
         config = single(arguments, "predict").config
         from morphoscale.deploy import load_run
         from morphoscale.deploy.batch import predict_files
