@@ -11,6 +11,7 @@ import pytest
 from fixtures import ROOT, write_cells
 
 from morphoscale.deploy import TrainedModel, pipeline
+from morphoscale.runs import signatures
 
 SEGMENTER = f"run={next((ROOT / 'tests/released/runs').glob('folder-pyramid*seed0*'))}"
 REPORT = """
@@ -23,6 +24,7 @@ assert not {"torch", "pytorch_lightning"} & set(sys.modules)
 
 @pytest.mark.usefixtures("small_scenes")
 def test_a_table_needs_no_pytorch(cli):
+    signatures._stored.cache_clear()  # as in a new process; other tests change the defaults
     settings = ["budget=smoke", "recipe.steps=1", "lifting.levels=1"]
     cli("train", *settings)
     table = subprocess.check_output([sys.executable, "-c", REPORT, *settings], text=True)
