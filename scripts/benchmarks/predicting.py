@@ -13,7 +13,7 @@ import numpy as np
 import tifffile
 import torch
 from benchmarks import commands, networks
-from benchmarks.timing import Machine
+from benchmarks.timing import Machine, in_plain_pytorch
 from monai.inferers import sliding_window_inference
 from PIL import Image
 from scipy import ndimage
@@ -22,7 +22,6 @@ from morphoscale.deploy import TrainedModel, load_run
 from morphoscale.deploy.batch import predict_files
 from morphoscale.models import Predictor
 from morphoscale.models.exposure import Exposure
-from morphoscale.ops import backends, definitions
 from morphoscale.tasks.task import Wanted
 
 _SIDE, _WINDOW = 10_000, 1024
@@ -38,7 +37,7 @@ def large_image(machine: Machine) -> Iterator[dict[str, str]]:
         ours = commands.timed(folder, "predict", f"run={run}", "input=large.tif", "output=masks")
         predictor = load_run(run).predictor
     image = torch.from_numpy(pixels)[None, None] / 255
-    with patch.object(backends, "_for_device", lambda _: definitions), torch.no_grad():
+    with in_plain_pytorch(), torch.no_grad():
         flops = networks.flops_of(predictor, image[:, :, :768, :768]) * (_SIDE / 768) ** 2
         started = time.perf_counter()
         sliding_window_inference(image, _WINDOW, 1, predictor).max(1)

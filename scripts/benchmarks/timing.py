@@ -3,13 +3,16 @@
 import itertools
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from statistics import median
+from unittest.mock import patch
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from morphoscale.ops import backends, definitions
 from morphoscale.runs.machine import computes_in_bfloat16
 
 Work = Callable[[], Tensor]
@@ -49,6 +52,11 @@ class Machine:
             f"{rate / 1e9:.0f} GFLOP/s in {dtype}" for dtype, rate in self.rates.items()
         )
         return f"{self.bandwidth / 1e9:.0f} GB/s, {rates}"
+
+
+def in_plain_pytorch() -> AbstractContextManager[object]:
+    """Within it, no kernel runs and nothing is fused."""
+    return patch.object(backends, "_for_device", lambda _: definitions)
 
 
 def precisions(device: str) -> dict[str, torch.dtype]:

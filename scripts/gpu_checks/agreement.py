@@ -3,14 +3,14 @@
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from unittest.mock import patch
 
 import torch
+from benchmarks.timing import in_plain_pytorch
 from torch import Tensor
 
 from morphoscale import functional as MF
 from morphoscale import models, nn
-from morphoscale.ops import backends, definitions
+from morphoscale.ops import backends
 
 Check = tuple[str, Callable[[], dict[str, str]]]
 _TOLERANCES = {torch.float64: 1e-7, torch.float32: 1e-4, torch.bfloat16: 3e-2}
@@ -109,7 +109,7 @@ def _with_gradients(y: Tensor, leaves: Sequence[Tensor]) -> list[Tensor]:
 
 def _error(results: Callable[[str], list[Tensor]], device: str, tolerance: float) -> str:
     """The largest relative error among the output and the gradients."""
-    with patch.object(backends, "_for_device", lambda _: definitions):
+    with in_plain_pytorch():
         expected = [x.double() for x in results("cpu")]
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         found = [x.cpu().double() for x in results(device)]
