@@ -8,3 +8,4 @@ trainer: # a few more of Lightning's arguments can be added, such as +trainer.gr
 threads: auto
 workers: auto # none on the CPU, where the network needs the cores
 checkpoint_seconds: 4
+validations: 5 # during a training, for its curves

@@ -12,3 +12,4 @@ data:
   test_size: 500
   test_side: 224
   log_uniform: false
+  gap: 2 # pixels between shapes; with null they overlap

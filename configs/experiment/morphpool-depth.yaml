@@ -3,7 +3,7 @@
 defaults:
   - override /data: nyuv2
 
-# Shorter than a single run, and alike in all MorphPool's experiments, which share their 33 runs.
+# Shorter than a single run.
 recipe:
   steps: {laptop: 800}
   crop: {laptop: 160}

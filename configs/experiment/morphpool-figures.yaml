@@ -3,10 +3,11 @@
 defaults:
   - override /data: nyuv2
 
-# Shorter than a single run, and alike in all MorphPool's experiments, which share their 33 runs.
+# As in MorphPool's two tables, whose runs these are.
 recipe:
-  steps: {laptop: 800}
-  crop: {laptop: 160}
+  steps: {laptop: 5000}
+data:
+  validate: {laptop: true}
 
 hydra:
   sweeper:

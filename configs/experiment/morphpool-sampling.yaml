@@ -3,10 +3,12 @@
 defaults:
   - override /data: nyuv2
 
-# Shorter than a single run, and alike in all MorphPool's experiments, which share their 33 runs.
+# Alike in MorphPool's two tables, which share their 24 runs.
 recipe:
-  steps: {laptop: 800}
-  crop: {laptop: 160}
+  steps: {laptop: 5000}
+data:
+  validate: {laptop: true}
+validations: 10
 
 hydra:
   sweeper:

@@ -2,3 +2,4 @@ _target_: morphoscale.nn.GaussianLifting
 levels: 5
 training_levels: null
 subsample: false
+c: 1.0

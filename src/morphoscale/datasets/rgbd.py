@@ -25,7 +25,8 @@ _INDOOR_CLASSES = (
 class RGBD(Source):
     """`input` is "depth" or "rgb"; `target` is "labels", or "depth" for auto-encoding.
 
-    With `holdout`, the last tenth of the training frames is tested on, and not trained on.
+    The last tenth of the training frames is not trained on with `holdout`, which tests on it, nor
+    with `validate`, which scores it during training.
     """
 
     name: str
@@ -40,6 +41,7 @@ class RGBD(Source):
         input: str = "depth",
         target: str = "labels",
         test_size: int | None = None,
+        validate: bool = False,
     ) -> None:
         super().__init__(directory, seed, holdout)
         check_sizes(test_size=test_size)
@@ -48,7 +50,7 @@ class RGBD(Source):
         if target not in ("labels", "depth"):
             raise InputError(f"data.target={target} is unknown; choose from labels, depth")
         self.input, self.target, self.test_size = input, target, test_size
-        self.folder = self.directory / self.name
+        self.validate, self.folder = validate, self.directory / self.name
 
     def prepare(self) -> None:
         if not self.folder.is_dir():
@@ -79,8 +81,11 @@ class RGBD(Source):
         )
 
     def train(self) -> Samples:
-        frames = self._files["train"]
-        return Samples(self._read, frames[: self._tenth] if self.holdout else frames)
+        is_split = self.holdout or self.validate
+        return Samples(self._read, self._files["train"][: self._tenth if is_split else None])
+
+    def validation(self) -> Samples | None:
+        return Samples(self._read, self._files["train"][self._tenth :]) if self.validate else None
 
     def tests(self) -> dict[str, Samples]:
         frames = self._files["train"][self._tenth :] if self.holdout else self._files["test"]

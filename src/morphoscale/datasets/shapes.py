@@ -13,18 +13,22 @@ from morphoscale.fingerprints import digest
 
 DISK, STAR = 1, 2
 _RADIUS = {DISK: 12.0, STAR: 15.0}
-_GAP, _TRIES = 2, 30
+_TRIES = 30
 _TRAIN, _VALIDATION, _TEST = range(3)
 _OCTAVES = {"1": 0, "0.5-2": 1, "0.25-4": 2}
 
 
 def draw_scene(
-    rng: np.random.Generator, octaves: int = 0, size: int = 224, log_uniform: bool = False
+    rng: np.random.Generator,
+    octaves: int = 0,
+    size: int = 224,
+    log_uniform: bool = False,
+    gap: float | None = 2,
 ) -> np.ndarray:
     """The labels of 6 to 12 shapes, with factors uniform on [2^−octaves, 2^octaves].
 
-    The largest is placed first. Each lies wholly inside the image with its bounding circle 2 pixels
-    from the others, or is dropped after 30 tries.
+    The largest is placed first. Each lies wholly inside the image with its bounding circle `gap`
+    pixels from the others, or is dropped after 30 tries. With no `gap`, it may cover larger ones.
     """
     count = rng.integers(6, 13)
     kinds = rng.choice([DISK, STAR], count).tolist()
@@ -39,7 +43,9 @@ def draw_scene(
         if 2 * radius > size - 1:
             continue
         for centre in rng.uniform(radius, size - 1 - radius, (_TRIES, 2)).tolist():
-            if all(math.dist(centre, other) >= radius + reach + _GAP for other, reach in placed):
+            if gap is None or all(
+                math.dist(centre, other) >= radius + reach + gap for other, reach in placed
+            ):
                 placed.append((centre, radius))
                 pixels = draw.disk(centre, radius) if kind == DISK else _star(centre, radius, rng)
                 labels[pixels] = kind
@@ -57,6 +63,7 @@ class Shapes(Source):
     """Training scenes at one scale, and test sets with factors in {1}, [½, 2] and [¼, 4].
 
     Each seed has scenes of its own. `test_side` and `log_uniform` change the test sets only.
+    Shapes lie `gap` pixels apart or more; with None they may overlap.
     """
 
     boundary_f1 = False
@@ -71,12 +78,15 @@ class Shapes(Source):
         test_size: int = 500,
         test_side: int = 224,
         log_uniform: bool = False,
+        gap: float | None = 2,
     ) -> None:
         super().__init__(directory, seed, holdout)
         check_sizes(train_size=train_size, validation_size=validation_size, test_size=test_size)
         if not (isinstance(test_side, int) and 32 <= test_side <= 4096):
             raise InputError(f"data.test_side must be from 32 to 4096, not {test_side!r}")
-        self.train_size, self.validation_size = train_size, validation_size
+        if gap is not None and not (isinstance(gap, int | float) and gap >= 0):
+            raise InputError(f"data.gap must be pixels from 0, or null to overlap, not {gap!r}")
+        self.train_size, self.validation_size, self.gap = train_size, validation_size, gap
         self.test_size, self.test_side, self.log_uniform = test_size, test_side, log_uniform
 
     def describe(self) -> Description:
@@ -100,5 +110,5 @@ class Shapes(Source):
 
     def _scene(self, split: int, octaves: int, size: int, index: int) -> Sample:
         rng = np.random.default_rng([self.seed, split, octaves, index])
-        labels = draw_scene(rng, octaves, size, self.log_uniform and octaves > 0)
+        labels = draw_scene(rng, octaves, size, self.log_uniform and octaves > 0, self.gap)
         return (labels > 0)[None], labels

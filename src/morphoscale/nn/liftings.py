@@ -135,23 +135,36 @@ class IdentityLifting(Lifting):
 
 
 class GaussianLifting(Lifting):
-    """`discrete_gaussian` with variance t.
+    """`discrete_gaussian` with variance c·t.
 
     Args:
         levels, subsample, training_levels, voxel_size: As in `Lifting`.
+        c: A fixed factor, which is not learned.
     """
 
+    def __init__(
+        self,
+        levels: Levels = 5,
+        subsample: bool = False,
+        training_levels: Levels | None = None,
+        voxel_size: Sequence[float] | None = None,
+        c: float = 1.0,
+    ) -> None:
+        super().__init__(levels, subsample, training_levels, voxel_size)
+        check_positive(c=c)
+        self.c = c
+
     def filter(self, image: Tensor, t: float) -> Tensor:
-        return MF.discrete_gaussian(image, t, voxel_size=self.voxel_size)
+        return MF.discrete_gaussian(image, self.c * t, voxel_size=self.voxel_size)
 
     def sample(self, image: Tensor, t: float, steps: Sequence[Fraction]) -> Tensor:
         if all(step.denominator == 1 for step in steps):
             strides = [step.numerator for step in steps]
-            return MF.discrete_gaussian(image, t, strides, self.voxel_size)
+            return MF.discrete_gaussian(image, self.c * t, strides, self.voxel_size)
         return super().sample(image, t, steps)
 
     def radius(self, t: float, contrast: float) -> int:
-        return gaussian_radius(t)
+        return gaussian_radius(self.c * t)
 
 
 class MorphologicalLifting(Lifting):

@@ -31,7 +31,6 @@ from morphoscale.tasks import task_of
 from morphoscale.training import DataModule, Learner
 from morphoscale.training.callbacks import Calibration, Curves, Progress
 
-_VALIDATIONS = 5
 _SCRATCH = ".decoded"
 log = logging.getLogger("morphoscale")
 
@@ -97,7 +96,7 @@ def _train_and_test(
         plugins=(CheckpointFiles(),),
         callbacks=[curves, saving, Progress(curves), calibration],
         max_epochs=1,
-        val_check_interval=max(steps // _VALIDATIONS, 1),
+        val_check_interval=max(steps // config["validations"], 1),
         limit_val_batches=None if source.validation() else 0,
         num_sanity_val_steps=0,
     )
@@ -129,10 +128,13 @@ def _train_and_test(
         return
     if not all(torch.tensor(list(learner.scores.values())).isfinite()):
         raise DivergedError("the test scores are not finite")
-    write_curves(run.folder, checkpoint["callbacks"][curves.state_key]["rows"])
+    rows = checkpoint["callbacks"][curves.state_key]["rows"]
+    write_curves(run.folder, rows)
+    curve = f"val/{learner.task.main_metric}"
     save_examples(run.folder, predictor, source, learner.task)
     run.write_result(
         metrics=learner.scores,
+        validation={step: row[curve] for step, row in rows.items() if curve in row},
         parameters=sum(parameter.numel() for parameter in predictor.parameters()),
         data={
             "origin": description.origin,

@@ -23,6 +23,12 @@ ADDED_SETTINGS: dict[str, dict[str, Any]] = {
         "stack": None,
         "test_voxel_sizes": None,
     },
+    **{
+        f"morphoscale.datasets.{name}": {"validate": False}
+        for name in ("NYUv2", "SunRGBD", "Stanford2D3DS")
+    },
+    "morphoscale.datasets.Shapes": {"gap": 2},
+    "morphoscale.nn.GaussianLifting": {"c": 1.0},
     "morphoscale.nn.MorphPool2d": {"return_provenance": True},
     _RECIPE: {
         "loss": "cross_entropy",

@@ -25,7 +25,7 @@ from morphoscale.training.zooming import MappedSamples, ObjectStream, ZoomedStre
 Batch = tuple[Tensor, Tensor]
 _CACHE_BYTES = 1 << 30
 _START_METHOD = "fork" if sys.platform == "linux" else "spawn"
-_PIXELS_PER_TEST_BATCH = 200_000
+_TEST_BATCH, _GPU_TEST_BATCH = (200_000, 32), (2_000_000, 256)  # most pixels, and most samples
 
 
 class _Positions(Sampler[list[int]]):
@@ -123,7 +123,8 @@ class DataModule(LightningDataModule):
 
     def _evaluation(self, samples: Samples, rank: int, ranks: int) -> DataLoader[Any]:
         samples = self._checked(samples)
-        size = min(max(_PIXELS_PER_TEST_BATCH // samples[0][0][0].size, 1), 32)
+        pixels, most = _GPU_TEST_BATCH if self._is_on_gpu else _TEST_BATCH
+        size = min(max(pixels // samples[0][0][0].size, 1), most)
         starts = range(0, len(samples), size)
         batches = [list(range(start, min(start + size, len(samples)))) for start in starts]
         # A rank with no batch would leave Lightning's loop early, so it gets an empty one.
@@ -131,12 +132,16 @@ class DataModule(LightningDataModule):
             samples, batch_sampler=batches[rank::ranks] or [[]], collate_fn=_stack_by_size
         )
 
-    def _loader(self, dataset: Any, **settings: Any) -> DataLoader[Any]:
+    @property
+    def _is_on_gpu(self) -> bool:
         assert self.trainer is not None
+        return self.trainer.strategy.root_device.type == "cuda"
+
+    def _loader(self, dataset: Any, **settings: Any) -> DataLoader[Any]:
         return DataLoader(
             dataset,
             num_workers=self.workers,
-            pin_memory=self.trainer.strategy.root_device.type == "cuda",
+            pin_memory=self._is_on_gpu,
             # Named, because joblib's workers default to a method that loaders cannot use.
             multiprocessing_context=_START_METHOD if self.workers else None,
             **settings,
