@@ -11,16 +11,17 @@ OVERRIDES = budget=$(BUDGET) logger=$(LOGGER) launcher=$(LAUNCHER) $(if $(SEEDS)
 EXPERIMENTS := $(sort beyond objects photos $(basename $(notdir $(wildcard configs/experiment/*.yaml))))
 REPRODUCTIONS := $(addprefix reproduce-,$(EXPERIMENTS))
 
-.PHONY: help install train test pytest test-versions test-oldest test-newest lint benchmark gpu-check docs reproduce
+.PHONY: help install train test pytest test-versions test-oldest test-newest lint benchmark gpu-check docs site reproduce
 
 help:
 	@echo 'make install      create .venv'
 	@echo 'make train        train and test one network, such as ARGS="lifting=gaussian"'
-	@echo 'make test         ruff, mypy, the import rules and the tests'
+	@echo 'make test         ruff, mypy, the import rules, the manual and the tests'
 	@echo 'make test-versions  the tests on the oldest and on the newest dependencies'
 	@echo 'make benchmark    time everything beside its peer'
 	@echo 'make gpu-check    compare with the CPU, train each task and time, on a GPU'
-	@echo 'make docs         redraw the tables and Fig. 2 in docs/ from docs/results'
+	@echo 'make docs         redraw the tables and plots in docs/ from docs/results'
+	@echo 'make site         build the manual and the reference into build/site'
 	@echo 'make reproduce    every table and figure whose data is at hand, on one page'
 	@for target in $(REPRODUCTIONS); do echo "make $$target"; done
 	@echo 'Settings: BUDGET=smoke|laptop|paper SEEDS=0,1,2 LOGGER=wandb LAUNCHER=joblib|slurm ARGS="..."'
@@ -45,7 +46,7 @@ lint: install
 
 # Side by side, because mypy uses one core.
 test: install
-	$(MAKE) --no-print-directory --jobs=2 lint pytest
+	$(MAKE) --no-print-directory --jobs=2 pytest lint site
 
 pytest: install
 	$(BIN)/pytest -q --numprocesses=2 --dist=worksteal
@@ -73,6 +74,9 @@ gpu-check: install
 
 docs: install
 	$(BIN)/python scripts/publish.py $(ARGS)
+
+site: install
+	$(BIN)/mkdocs build --strict
 
 reproduce: install
 	@$(BIN)/morphoscale-reproduce $(OVERRIDES)

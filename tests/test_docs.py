@@ -7,9 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import numpy as np
 import pytest
 from fixtures import ROOT, run_folders, save, write_cells
+from nbclient import NotebookClient
 from PIL import Image
 from scans import write_decathlon
 from skimage import measure
@@ -103,6 +105,15 @@ def test_the_old_manuals_examples_run(name, cli):
         pytest.skip("today's manual runs the same examples")
     commands = "".join(f"{line}\n" for line in lines)
     run_examples(f"```sh\n{commands}``` ```python\n{''.join(code)}```", cli)
+
+
+def test_the_notebook_ends_in_a_plot(tmp_path):
+    notebook = nbformat.read(ROOT / "docs/count_objects.ipynb", 4)
+    notebook.cells[1].source += '\nsettings = ["budget=smoke", "lifting.levels=[1,4]"]'
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    [result] = tmp_path.glob("outputs/runs/*/result.json")
+    assert "ap50" in json.loads(result.read_text())["metrics"]
+    assert "image/png" in notebook.cells[-1].outputs[-1].data
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/library.md", "docs/own-code.md"])

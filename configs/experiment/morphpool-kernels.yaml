@@ -22,6 +22,8 @@ study:
   place: 6
   source: Groenendijk, Dorst and Gevers, MorphPool, BMVC 2022 (the poster).
   data_sets: [nyuv2, nyuv2_half, sunrgbd, stanford2d3ds]
+  figures:
+    kernels_curves: morphoscale.report.validation_curves.validation_curves
   metrics:
     iou: mIoU
     accuracy: accuracy

@@ -62,11 +62,12 @@ def equivariance_error(
         ignore_top: How many top levels to leave out. Filters that span P levels see zeros above
             the top, which spoils P − 1 each.
 
-    >>> from morphoscale.nn import ScaleCorrelation
-    >>> equivariance_error(ScaleCorrelation(2, 4), torch.rand(1, 2, 4, 32, 32)) < 1e-5
-    True
-    >>> equivariance_error(nn.Conv2d(2, 4, 3, padding=1), torch.rand(1, 2, 32, 32)) > 0.1
-    True
+    Examples:
+        >>> from morphoscale.nn import ScaleCorrelation
+        >>> equivariance_error(ScaleCorrelation(2, 4), torch.rand(1, 2, 4, 32, 32)) < 1e-5
+        True
+        >>> equivariance_error(nn.Conv2d(2, 4, 3, padding=1), torch.rand(1, 2, 32, 32)) > 0.1
+        True
     """
     modules = list(module.modules()) if isinstance(module, nn.Module) else []
     liftings = [part.downscale for part in modules if isinstance(part, Lifting)]

@@ -32,8 +32,9 @@ def scale_correlation(
         stride: The step from one output pixel to the next.
         groups: Into how many separate blocks the channels fall, as in `torch.nn.Conv2d`.
 
-    >>> scale_correlation(torch.ones(2, 1, 5, 9, 9), torch.ones(8, 1, 2, 3, 3), stride=2).shape
-    torch.Size([2, 8, 5, 5, 5])
+    Examples:
+        >>> scale_correlation(torch.ones(2, 1, 5, 9, 9), torch.ones(8, 1, 2, 3, 3), stride=2).shape
+        torch.Size([2, 8, 5, 5, 5])
     """
     space = ScaleSpace.of(x)
     _check(space, weight, stride, groups)

@@ -31,8 +31,9 @@ def discrete_gaussian(
         stride: The step from one output pixel to the next, or one for each axis.
         voxel_size: One length for each axis, along which the variance is t / length² pixels.
 
-    >>> discrete_gaussian(torch.tensor([[[[0.0, 0.0, 1.0, 0.0, 0.0]]]]), t=1.0)
-    tensor([[[[0.0499, 0.2079, 0.4658, 0.2079, 0.0499]]]])
+    Examples:
+        >>> discrete_gaussian(torch.tensor([[[[0.0, 0.0, 1.0, 0.0, 0.0]]]]), t=1.0)
+        tensor([[[[0.0499, 0.2079, 0.4658, 0.2079, 0.0499]]]])
     """
     check_image(x, signals=True)
     check_positive(t=t)

@@ -23,8 +23,9 @@ def quadratic_dilation(x: Tensor, t: float | Tensor, voxel_size: VoxelSize = Non
         t: The time, above 0: a number, or a tensor of shape () or (C,).
         voxel_size: One length for each axis, which multiplies its offsets; 1 by default.
 
-    >>> quadratic_dilation(torch.tensor([[[[0.0, 0.0, 1.0, 0.0]]]]), t=2.0)
-    tensor([[[[0.5000, 0.8750, 1.0000, 0.8750]]]])
+    Examples:
+        >>> quadratic_dilation(torch.tensor([[[[0.0, 0.0, 1.0, 0.0]]]]), t=2.0)
+        tensor([[[[0.5000, 0.8750, 1.0000, 0.8750]]]])
     """
     return _dilate(*_operands(x, t, voxel_size)).to(x.dtype)
 

@@ -49,11 +49,13 @@ def morph_pool2d(
         stride: The step from one window to the next.
         dilation: The step from one tap to the next.
 
-    >>> y, provenance = morph_pool2d(torch.tensor([[[[1.0, 5.0, 2.0, 3.0]]]]), torch.zeros(2, 2))
-    >>> y
-    tensor([[[[5., 3.]]]])
-    >>> morph_unpool2d(y, provenance, torch.zeros(3, 3))
-    tensor([[[[5., 5., 5., 3.]]]])
+    Examples:
+        >>> x = torch.tensor([[[[1.0, 5.0, 2.0, 3.0]]]])
+        >>> y, provenance = morph_pool2d(x, torch.zeros(2, 2))
+        >>> y
+        tensor([[[[5., 3.]]]])
+        >>> morph_unpool2d(y, provenance, torch.zeros(3, 3))
+        tensor([[[[5., 5., 5., 3.]]]])
     """
     return morph_pool(x, h, stride, dilation, 2)
 

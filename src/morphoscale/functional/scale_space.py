@@ -56,10 +56,11 @@ class ScaleSpace:
         voxel_size: One length for each axis. Spacings count in the finest, and a coarser axis is
             neither dilated nor subsampled until that one has caught up, to the nearest octave.
 
-    >>> space = ScaleSpace([torch.rand(2, 3, 8, 8), torch.rand(2, 3, 8, 8)], spacings=[1, 3])
-    >>> doubled = torch.cat([space, space.relu()], 1)
-    >>> doubled.shape, doubled.spacings
-    (torch.Size([2, 6, 2, 8, 8]), (1.0, 3.0))
+    Examples:
+        >>> space = ScaleSpace([torch.rand(2, 3, 8, 8), torch.rand(2, 3, 8, 8)], spacings=[1, 3])
+        >>> doubled = torch.cat([space, space.relu()], 1)
+        >>> doubled.shape, doubled.spacings
+        (torch.Size([2, 6, 2, 8, 8]), (1.0, 3.0))
     """
 
     def __init__(

@@ -26,9 +26,10 @@ class ScaleClassifier(Network):
         scale_size: How many levels a filter spans.
         spatial_dims: 2 for images, or 3 for volumes (B,C,D,H,W).
 
-    >>> import torch
-    >>> ScaleClassifier()(torch.rand(2, 1, 40, 40)).shape
-    torch.Size([2, 10])
+    Examples:
+        >>> import torch
+        >>> ScaleClassifier()(torch.rand(2, 1, 40, 40)).shape
+        torch.Size([2, 10])
     """
 
     def __init__(

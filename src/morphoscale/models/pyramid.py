@@ -41,9 +41,10 @@ class Pyramid(nn.Module):
         finest_alone: The share of training steps that use the finest level only. In a network that
             learns from scratch, a coarser level otherwise wins the votes early and keeps them.
 
-    >>> from torchvision.models import resnet18
-    >>> Pyramid(resnet18(num_classes=5))(torch.rand(2, 3, 100, 150)).shape
-    torch.Size([2, 5])
+    Examples:
+        >>> from torchvision.models import resnet18
+        >>> Pyramid(resnet18(num_classes=5))(torch.rand(2, 3, 100, 150)).shape
+        torch.Size([2, 5])
     """
 
     def __init__(

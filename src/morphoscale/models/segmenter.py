@@ -32,9 +32,10 @@ class ScaleSegmenter(DenseNetwork):
         skip: Whether features also go around each pooling, as in a U-Net.
         spatial_dims: 2 for images, or 3 for volumes (B,C,D,H,W).
 
-    >>> import torch
-    >>> ScaleSegmenter()(torch.rand(2, 1, 40, 40)).shape
-    torch.Size([2, 3, 40, 40])
+    Examples:
+        >>> import torch
+        >>> ScaleSegmenter()(torch.rand(2, 1, 40, 40)).shape
+        torch.Size([2, 3, 40, 40])
     """
 
     def __init__(

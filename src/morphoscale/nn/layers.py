@@ -28,12 +28,13 @@ class ScaleLayer(nn.Module):
 
     A subclass defines `forward`, and `footprint` so that its networks can be tiled.
 
-    >>> class Negate(ScaleLayer):
-    ...     def forward(self, x):
-    ...         return ScaleSpace.of(x).map(torch.neg).like(x)
-    ...
-    ...     def footprint(self, dilation):
-    ...         return 0, 1, 1
+    Examples:
+        >>> class Negate(ScaleLayer):
+        ...     def forward(self, x):
+        ...         return ScaleSpace.of(x).map(torch.neg).like(x)
+        ...
+        ...     def footprint(self, dilation):
+        ...         return 0, 1, 1
     """
 
     def footprint(self, dilation: int) -> Footprint | None:

@@ -209,8 +209,9 @@ class DilationLifting(MorphologicalLifting):
         levels, subsample, training_levels: As in `Lifting`.
         c, channels, voxel_size: As in `MorphologicalLifting`.
 
-    >>> DilationLifting(levels=4)(torch.rand(2, 3, 32, 32)).shape
-    torch.Size([2, 3, 4, 32, 32])
+    Examples:
+        >>> DilationLifting(levels=4)(torch.rand(2, 3, 32, 32)).shape
+        torch.Size([2, 3, 4, 32, 32])
     """
 
     def filter(self, image: Tensor, t: float) -> Tensor:

@@ -72,10 +72,11 @@ class MorphPool2d(_Resampler):
         structure: Builds the module that holds h, from `channels` and `kernel_size`.
         return_provenance: Whether to return `(y, provenance)`, or y alone.
 
-    >>> pool, unpool = MorphPool2d(8), MorphUnpool2d(8)
-    >>> y, provenance = pool(torch.rand(1, 8, 15, 20))
-    >>> y.shape, unpool(y, provenance).shape
-    (torch.Size([1, 8, 8, 10]), torch.Size([1, 8, 15, 20]))
+    Examples:
+        >>> pool, unpool = MorphPool2d(8), MorphUnpool2d(8)
+        >>> y, provenance = pool(torch.rand(1, 8, 15, 20))
+        >>> y.shape, unpool(y, provenance).shape
+        (torch.Size([1, 8, 8, 10]), torch.Size([1, 8, 15, 20]))
     """
 
     def __init__(

@@ -20,11 +20,12 @@ class ScaleSequential(ScaleLayer, nn.Sequential):
     Args:
         layers: The modules, in order, or an `OrderedDict` of them.
 
-    >>> import torch
-    >>> from morphoscale.nn import ScaleBatchNorm, ScaleCorrelation
-    >>> block = ScaleSequential(ScaleCorrelation(1, 8), ScaleBatchNorm(8), nn.ReLU())
-    >>> block(torch.rand(2, 1, 5, 16, 16)).shape
-    torch.Size([2, 8, 5, 16, 16])
+    Examples:
+        >>> import torch
+        >>> from morphoscale.nn import ScaleBatchNorm, ScaleCorrelation
+        >>> block = ScaleSequential(ScaleCorrelation(1, 8), ScaleBatchNorm(8), nn.ReLU())
+        >>> block(torch.rand(2, 1, 5, 16, 16)).shape
+        torch.Size([2, 8, 5, 16, 16])
     """
 
     def __init__(self, *layers: nn.Module) -> None:

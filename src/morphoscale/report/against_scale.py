@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from morphoscale.report.results import Row
-from morphoscale.report.style import line_style, panels, scale_axis
+from morphoscale.report.style import line_style, panels, plot_seeds, scale_axis
 
 _MAIN_METRICS = {"dice": "Dice", "iou": "mIoU", "ap50": "AP50", "accuracy": "Accuracy"}
 
@@ -24,10 +24,7 @@ def against_scale(rows: Sequence[Row]) -> Figure | None:
     for row in finished:
         values = np.array([list(row.values(name).values()) for name in names])
         style = line_style(row.name, [other.name for other in rows])
-        axes[0, 0].plot(scales, values.mean(1), label=row.name, **style)
-        axes[0, 0].fill_between(
-            scales, values.min(1), values.max(1), color=style["color"], alpha=0.2, linewidth=0
-        )
+        plot_seeds(axes[0, 0], scales, values, row.name, style)
     scale_axis(axes[0, 0], scales, "Rescaling of the test images", _MAIN_METRICS[metric])
     axes[0, 0].legend(frameon=False)
     return figure

@@ -46,6 +46,14 @@ def show(axes: Any, picture: np.ndarray, title: str = "", **settings: Any) -> An
     return axes.imshow(picture, **{"cmap": "gray", "interpolation": "nearest"} | settings)
 
 
+def plot_seeds(
+    axes: Any, x: Sequence[float], values: np.ndarray, label: str, style: dict[str, Any]
+) -> None:
+    """The mean of `values` (len(x), seeds) as a line, and their range as a band."""
+    axes.plot(x, values.mean(1), label=label, **style)
+    axes.fill_between(x, values.min(1), values.max(1), color=style["color"], alpha=0.2, linewidth=0)
+
+
 def scale_axis(axes: Any, scales: Sequence[float], name: str, metric: str) -> None:
     ticks = 2.0 ** np.arange(np.ceil(np.log2(min(scales))), np.floor(np.log2(max(scales))) + 1)
     axes.set_xscale("log", base=2)
