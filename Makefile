@@ -8,7 +8,7 @@ SEEDS ?=
 ARGS ?=
 OVERRIDES = budget=$(BUDGET) logger=$(LOGGER) launcher=$(LAUNCHER) $(if $(SEEDS),seed=$(SEEDS)) $(ARGS)
 
-EXPERIMENTS := $(sort beyond objects photos $(basename $(notdir $(wildcard configs/experiment/*.yaml))))
+EXPERIMENTS := $(sort beyond causes objects photos $(basename $(notdir $(wildcard configs/experiment/*.yaml))))
 REPRODUCTIONS := $(addprefix reproduce-,$(EXPERIMENTS))
 
 .PHONY: help install train test pytest test-versions test-oldest test-newest lint benchmark gpu-check docs site reproduce

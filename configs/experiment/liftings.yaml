@@ -9,8 +9,8 @@ hydra:
 
 study:
   title: The dilation against the Gaussian, with one change at a time to Table 1
-  page: papers
-  place: 12
+  page: causes
+  place: 1
   metrics:
     iou/1: IoU at 1
     iou/0.5-2: IoU on [½, 2]

@@ -16,8 +16,8 @@ hydra:
 
 study:
   title: The pooled segmenter with one change at a time, on validation scenes
-  page: papers
-  place: 11
+  page: causes
+  place: 2
   metrics:
     iou/1: IoU at 1
     iou/0.25-4: IoU on [¼, 4]

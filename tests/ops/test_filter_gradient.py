@@ -2,6 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from morphoscale import ops
 from morphoscale.ops.cpu import filter_gradient
 from morphoscale.ops.cpu.convolution import convolve_backward
 
@@ -32,3 +33,21 @@ def test_any_width_is_right_on_avx2(monkeypatch, outputs, inputs, for_x):
     grad_x, grad_weight = convolve_backward(grad, x, weight, 1, 2, for_x)
     assert torch.equal(grad_weight, expected)
     assert torch.equal(grad_x, expected_x) if for_x else grad_x is None
+
+
+@pytest.mark.parametrize("shape", [(1, 8, 1, 3, 9), (2, 4, 5, 6, 11), (1, 3, 4, 4, 4)])
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last_3d])
+def test_volumes_equal_pytorch_to_the_second_derivative(monkeypatch, shape, layout):
+    monkeypatch.setattr(filter_gradient, "_STOPS_AT_AVX2", True)
+    x = torch.randint(-2, 3, shape).float().contiguous(memory_format=layout)
+    weight, bias = torch.randint(-2, 3, (16, shape[1], 3, 3, 3)), torch.randint(-2, 3, (16,))
+    leaves = [leaf.float().requires_grad_() for leaf in (x, weight, bias)]
+    upstream = torch.randint(-2, 3, (shape[0], 16, *shape[2:])).float()
+
+    def results(convolve):
+        y = convolve(*leaves, 1, [1, 1, 1], [1, 1, 1])
+        first = torch.autograd.grad(y, leaves, upstream, retain_graph=True)
+        [slope] = torch.autograd.grad(y, leaves[0], upstream, create_graph=True)
+        return y, *first, *torch.autograd.grad(slope.sum(), leaves[1])
+
+    assert all(map(torch.equal, results(ops.conv3d), results(F.conv3d)))

@@ -1,16 +1,17 @@
 """Scale cross-correlation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from morphoscale import ops
 from morphoscale.functional.checks import check_counts, check_image, check_tensor
 from morphoscale.functional.levels import axis_steps
 from morphoscale.functional.scale_space import Operand, ScaleSpace
 
-CONVOLUTIONS = {2: F.conv2d, 3: F.conv3d}
+CONVOLUTIONS: dict[int, Callable[..., Tensor]] = {2: F.conv2d, 3: ops.conv3d}
 """By the number of spatial axes."""
 
 

@@ -5,6 +5,7 @@ CPU (`cpu`), Triton on CUDA (`cuda`) and plain PyTorch elsewhere (`definitions`)
 """
 
 from morphoscale.ops.parabolic import parabolic_dilation
+from morphoscale.ops.volume_convolution import conv3d
 from morphoscale.ops.windows import place, window_dilation
 
-__all__ = ["parabolic_dilation", "place", "window_dilation"]
+__all__ = ["conv3d", "parabolic_dilation", "place", "window_dilation"]

@@ -25,7 +25,7 @@ class Op:
         self._direct = function
 
     def __call__(self, *arguments: Any) -> Any:
-        if torch.compiler.is_compiling() or _is_watched(arguments):
+        if torch.compiler.is_compiling() or is_watched(arguments):
             return self.registered(*arguments)
         return self._direct(*arguments)
 
@@ -56,7 +56,7 @@ def op(name: str) -> Callable[[Callable[..., Any]], Op]:
     return lambda function: Op(name, function)
 
 
-def _is_watched(arguments: Sequence[Any]) -> bool:
+def is_watched(arguments: Sequence[Any]) -> bool:
     """By a tracer, a transform, a mode or a tensor subclass, all of which must see one op."""
     if is_transformed() or is_in_torch_dispatch_mode() or torch.jit.is_tracing():
         return True

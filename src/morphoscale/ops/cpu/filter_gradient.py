@@ -18,7 +18,7 @@ _STOPS_AT_AVX2 = torch.backends.cpu.get_cpu_capability() == "AVX2"
 
 def beats_torch(grad: Tensor, x: Tensor) -> bool:
     fills_lanes = grad.shape[1] % LANES == 0 and x.shape[1] % _GROUP == 0
-    is_long = grad.shape[3] >= _SHORTEST_ROW
+    is_long = grad.shape[-1] >= _SHORTEST_ROW
     return _STOPS_AT_AVX2 and x.dtype == torch.float32 and fills_lanes and is_long
 
 
@@ -28,6 +28,19 @@ def compute(grad: Tensor, x: Tensor, side: int, stride: int, dilation: int) -> T
     sums = np.zeros((parts, side, side, x.shape[1], grad.shape[1]), np.float32)
     launch(_add_rows, parts, pixels(grad), pixels(x), stride, dilation, sums)
     return torch.from_numpy(sums.sum(0)).permute(3, 2, 0, 1)
+
+
+def of_volumes(grad: Tensor, x: Tensor) -> Tensor:
+    """That of an undilated 3×3×3 filter at stride 1: each of its planes pairs shifted planes."""
+    grad, x = (
+        y.contiguous(memory_format=torch.channels_last_3d).transpose(1, 2) for y in (grad, x)
+    )
+    sums = x.new_zeros(grad.shape[2], x.shape[2], 3, 3, 3)
+    for outputs, inputs in zip(grad, x):
+        pairs = [(outputs[1:], inputs[:-1]), (outputs, inputs), (outputs[:-1], inputs[1:])]
+        for plane, pair in enumerate(pairs):
+            sums[:, :, plane] += compute(*pair, 3, 1, 1)
+    return sums
 
 
 @kernel
