@@ -8,7 +8,7 @@ data:
   test_voxel_sizes: [[0.5, 0.5, 0.5], [2, 1, 1]]
 
 # Steps that take about equally long on two CPU cores. Any other variant needs recipe.steps.
-equal_time: {pyramid: 1800, plain_unet: 1200, plain_unet_jitter: 1200}
+equal_time: {pyramid: 2600, plain_unet: 1750, plain_unet_jitter: 1750}
 recipe:
   steps:
     laptop: ${equal_time.${hydra:runtime.choices.variant}}

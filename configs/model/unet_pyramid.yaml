@@ -14,7 +14,7 @@ model:
   smallest: 16 # a level with a shorter longest side is left out
   finest: null # finer levels are for small volumes only; null follows the objects' size
   largest: 80 # a small volume, at that level
-  finest_alone: 0.7 # the share of training steps on level 1 only, which must learn to stand alone
+  finest_alone: 0.9 # the share of training steps on level 1 only, which must learn to stand alone
 lifting:
   levels: [0.5, 1, 2, 4, 8, 16]
   training_levels: [1, 2]

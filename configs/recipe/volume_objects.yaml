@@ -6,5 +6,6 @@ defaults:
 recipe:
   batch_size: {laptop: 4, paper: 8}
   crop: {laptop: 32, paper: 64}
+  scale_jitter: 1
   jitter_power: 1
   loss: cross_entropy
