@@ -32,7 +32,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev]"
-	$(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true
+	$(BIN)/python -W ignore -m compileall -qq -j 0 -x '/(tests|debugpy|jedi|mypyc?)/' .venv/lib src || true
 	touch $@
 
 train: install
@@ -48,7 +48,9 @@ lint: install
 test: install
 	$(MAKE) --no-print-directory --jobs=2 pytest lint site
 
+# The kernels are compiled first, or each worker would do it.
 pytest: install
+	$(BIN)/python -m morphoscale.ops.verification
 	$(BIN)/pytest -q --numprocesses=2 --dist=worksteal
 
 # uv can resolve to the lowest versions, which pip cannot. It fetches a Python that is missing.

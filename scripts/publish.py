@@ -20,7 +20,7 @@ from morphoscale.runs.grid import compose_grid
 from morphoscale.runs.run import Run
 
 BLOCK = re.compile(r"(<!-- report: (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
-_LEFT_OUT = ("# ", "Missing: figure", "- Paper:")
+_LEFT_OUT = ("# ", "Missing: ", "- Paper:")
 _STAMP = "Results"
 
 

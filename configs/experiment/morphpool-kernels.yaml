@@ -7,7 +7,7 @@ defaults:
 recipe:
   steps: {laptop: 5000}
 data:
-  validate: {laptop: true}
+  validate: {smoke: true, laptop: true}
 validations: 10
 
 hydra:

@@ -2,4 +2,3 @@ _target_: morphoscale.nn.GaussianLifting
 levels: 5
 training_levels: null
 subsample: false
-c: 1.0

@@ -69,6 +69,8 @@ def _check(device: str, write: Callable[[Path], Files]) -> dict[str, str]:
 def _interrupting(save: Callable[..., None]) -> Callable[..., None]:
     def saved(*arguments: Any) -> None:
         save(*arguments)
+        if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:  # as in a shell's background job
+            raise KeyboardInterrupt
         signal.raise_signal(signal.SIGINT)
 
     return saved

@@ -91,6 +91,7 @@ def test_the_manuals_page_with_the_wheel_outside_the_checkout(tmp_path, monkeypa
     monkeypatch.chdir(tmp_path / "project")
     write_page()
     environment = {"PYTHONPATH": site, "OMP_NUM_THREADS": "1", "HOME": tmp_path}
+    environment["MORPHOSCALE_NO_KERNELS"] = "1"  # this copy would compile them all again
     for line in "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)).splitlines():
         script, *words = shlex.split(line)
         subprocess.run([site / "bin" / script, *words, "budget=smoke"], env=environment, check=True)

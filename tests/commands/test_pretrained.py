@@ -217,3 +217,6 @@ def test_from_numbered_masks_to_a_table_of_sizes(cli, tmp_path):
     tifffile.imwrite("new/empty.tif", scene(97, 8, 0)[0])
     assert counts_after(reversed) == (["3", "0"], False)
     assert counts_after(lambda lines: []) == (["0", "0"], True)
+
+    cli("predict", f"run={run}", "input=new/empty.tif", "output=none")
+    assert (tmp_path / "none/objects.csv").read_text("utf-8-sig").split() == [",".join(rows[0])]

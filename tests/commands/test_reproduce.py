@@ -40,11 +40,12 @@ def test_every_experiment_on_one_page(cli):
     assert "2 steps for 100 epochs" in page and "model.width 16 for 64" in page
 
 
-def test_beyond_the_papers(cli):
-    cli("reproduce", "experiment=beyond", "budget=smoke", "recipe.steps=2", "seed=0")
-    page = Path("outputs/reports/beyond/index.md").read_text()
+@pytest.mark.parametrize("name", ["beyond", "causes"])
+def test_beyond_the_papers(cli, name):
+    cli("reproduce", f"experiment={name}", "budget=smoke", "recipe.steps=2", "seed=0")
+    page = Path(f"outputs/reports/{name}/index.md").read_text()
     assert "missing" not in page.lower() and "Skipped" not in page
-    assert all(load_study(name).title in page for name in BEYOND)
+    assert all(load_study(part).title in page for part in experiments_on(name))
 
 
 @pytest.mark.parametrize("name", ["best_segmenter", "best_classifier"])

@@ -33,6 +33,17 @@ def test_shapes_have_the_stated_sizes():
     np.testing.assert_allclose(np.quantile(rescaled, [0, 0.5, 1]), [0.5, 1.25, 2], atol=0.09)
 
 
+def test_shapes_keep_their_gap_or_overlap():
+    for index in range(10):
+        numbers = measure.label(Shapes(gap=24).train()[index][1] > 0)
+        away = ndimage.distance_transform_edt(numbers != 1)
+        assert away[numbers > 1].min() >= 24
+    scenes = Shapes(gap=None).train()
+    assert min(np.concatenate(list(factors(scenes, 10)))) < 0.9  # a shape is partly covered
+    with pytest.raises(InputError, match=r"data\.gap"):
+        Shapes(gap=-1)
+
+
 def test_splits_and_seeds_have_scenes_of_their_own():
     sets = [
         Shapes().train(),

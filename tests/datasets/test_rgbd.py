@@ -214,3 +214,14 @@ def test_stanford(cli, tmp_path, domain):
     depth, mask = Stanford2D3DS("own").tests()[""][0]
     assert mask.tolist() == [[IGNORED, 0, 12, IGNORED]]
     np.testing.assert_allclose(depth[0], [[0.1, 0.2, 0, 0.05]])
+
+
+def test_validation_frames_are_neither_trained_nor_tested_on(data_folder):
+    def frames(samples):
+        return {samples[index][0].tobytes() for index in range(len(samples))}
+
+    whole, split = NYUv2Half(data_folder), NYUv2Half(data_folder, validate=True)
+    held = frames(split.validation())
+    assert held and whole.validation() is None
+    assert frames(split.train()) == frames(whole.train()) - held != frames(whole.train())
+    assert frames(split.tests()[""]) == frames(whole.tests()[""])

@@ -184,3 +184,14 @@ def test_the_library_imports_nothing_heavy():
     assert not {"numba", "hydra", "pytorch_lightning", "wandb", "morphoscale.ops.cuda"} & set(
         loaded
     )
+
+
+@pytest.mark.parametrize("subsample", [False, True])
+def test_c_multiplies_the_gaussians_variance(subsample):
+    impulse = torch.zeros(1, 1, 65, 65)
+    impulse[..., 32, 32] = 1
+    lifting = nn.GaussianLifting([4], subsample, c=8)
+    profile = lifting(impulse).levels[0].sum((0, 1, 2))
+    offsets = torch.linspace(-32, 32, len(profile))
+    assert (profile * offsets**2).sum() / profile.sum() == pytest.approx(8, rel=0.01)
+    assert lifting.radius(1, 1) >= 5 * 8**0.5

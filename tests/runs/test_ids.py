@@ -42,8 +42,14 @@ def run_id(*overrides):
 def test_released_ids_stay(line, monkeypatch):
     """If this fails after a new argument or a new name, see `morphoscale.runs.history`."""
     monkeypatch.chdir(RELEASED)
+    # The upgrade steps are those of the changelog.
     upgrade = ["data.intensity=absolute"] if "data=folder" in line else []
     cells = compose_grid([*line.split(), *upgrade])
+    if "=morphpool-" in line:
+        for cell in cells:
+            cell.config["data"]["validate"] = False
+            if cell.config["budget"] == "laptop":
+                cell.config["recipe"] |= {"steps": 800, "crop": 160}
     assert [cell.run().id for cell in cells] == RELEASED_IDS[line].split()
 
 

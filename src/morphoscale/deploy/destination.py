@@ -36,7 +36,8 @@ class Destination:
 
     def __init__(self, folder: Path, journal: Journal, task: Task, model: str) -> None:
         self.folder, self.journal, self.task, self.model = folder, journal, task, model
-        self.table = Table(folder / task.table, task.columns) if task.table else None
+        columns = task.columns, task.further_columns
+        self.table = Table(folder / task.table, *columns) if task.table else None
         self._tidied: set[Path] = set()
         self._tidy(folder)
 

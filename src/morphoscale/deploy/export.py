@@ -2,9 +2,10 @@
 
 import json
 import logging
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,8 @@ def export(
         for path in paths:
             remove_partials(folder, path)
         program, onnx, facts = (stack.enter_context(atomic(path)) for path in paths)
-        errors = dict(zip(paths, _write_models(predictor, program, onnx)))
+        with _without_stack_traces():
+            errors = dict(zip(paths, _write_models(predictor, program, onnx)))
         for path, error in errors.items():
             if not error <= _TOLERANCE:
                 raise InputError(
@@ -104,6 +106,18 @@ def _write_models(predictor: Predictor, program_file: Path, onnx_file: Path) -> 
 
     loaded = torch.export.load(program_file).module()
     return [_error(predictor, exported, axes) for exported in (loaded, run_onnx)]
+
+
+@contextmanager
+def _without_stack_traces() -> Iterator[None]:
+    """Collecting them takes a sixth of the time. An older PyTorch ignores this setting."""
+    settings = vars(import_module("torch.fx.config"))
+    before = settings.get("do_not_emit_stack_traces")
+    settings["do_not_emit_stack_traces"] = True
+    try:
+        yield
+    finally:
+        settings["do_not_emit_stack_traces"] = before
 
 
 def _without_paths(program: Any) -> Any:

@@ -15,11 +15,12 @@ _KEY, _NUMBER = "file", "label"
 class Table:
     """Rows by their `file`. Cells that are not replaced are written back as they were read.
 
-    A file that lacks one of `columns` is not ours to add to.
+    A file that lacks one of `columns` is not ours to add to. Rows bring their `further` columns
+    along, and a table with no rows gets them too, so that a program finds them.
     """
 
-    def __init__(self, path: Path, columns: Sequence[str]) -> None:
-        self.path, self._is_changed = path, False
+    def __init__(self, path: Path, columns: Sequence[str], further: Sequence[str] = ()) -> None:
+        self.path, self._further, self._is_changed = path, further, False
         self._header = [_KEY, *columns]
         self._lines: list[list[str]] = []
         if path.exists():
@@ -97,6 +98,8 @@ class Table:
         """False if nothing has changed."""
         if not self._is_changed:
             return False
+        if not any(self._lines):
+            self._header += [name for name in self._further if name not in self._header]
         padded = (line + [""] * (len(self._header) - len(line)) for line in self._lines if line)
         write_cells(self.path, [self._header, *padded])
         self._is_changed = False

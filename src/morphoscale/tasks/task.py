@@ -70,6 +70,7 @@ class Task(ABC):
     table: ClassVar[str | None] = None
     columns: Sequence[str] = ()
     """The file that predict gathers the `rows` of all its inputs in, and its first columns."""
+    further_columns: Sequence[str] = ()
     has_one_row: ClassVar[bool] = True
     """For each input. Otherwise a row means nothing to another prediction of that input."""
     plot: ClassVar[str | None] = None

@@ -22,11 +22,17 @@ COLUMNS = {
 _PIXEL_COUNT = {2: "area_px", 3: "volume_px"}
 
 
+def further_columns(axes: int, channels: int) -> list[str]:
+    intensities = (f"mean_intensity_{channel}" for channel in range(1, channels + 1))
+    return [_PIXEL_COUNT[axes], *intensities, "confidence", "touches_border"]
+
+
 def object_rows(picture: Picture, labels: np.ndarray, confidences: np.ndarray) -> list[Row]:
     """Lengths are in `unit`, from the first pixel's centre. Intensities are the file's values."""
     lengths, unit = picture.placement.pixel_size()
     header, rows = picture.placement.nifti, []
     to_scanner = None if header is None or labels.ndim == 2 else nifti.upright_affine(header)[:3]
+    further = further_columns(labels.ndim, len(picture.pixels))
     for region in measure.regionprops(labels, cache=False):
         points = region.coords
         centre, size = points.mean(0), len(points) * prod(lengths)
@@ -34,12 +40,10 @@ def object_rows(picture: Picture, labels: np.ndarray, confidences: np.ndarray) -
         centre = centre * lengths if to_scanner is None else (to_scanner @ [*centre[::-1], 1])[::-1]
         measures = (*centre, size, 2 * equivalent_radius(size, labels.ndim))
         row: Row = dict(zip(COLUMNS[labels.ndim], [region.label, *map(_rounded, measures), unit]))
-        row[_PIXEL_COUNT[labels.ndim]] = len(points)
-        for channel, mean in enumerate(picture.pixels[:, *points.T].mean(1, dtype=float), 1):
-            row[f"mean_intensity_{channel}"] = _rounded(mean)
-        row["confidence"] = round(float(confidences[region.label - 1]), 3)
+        means = map(_rounded, picture.pixels[:, *points.T].mean(1, dtype=float))
+        confidence = round(float(confidences[region.label - 1]), 3)
         touches = any(s.start == 0 or s.stop == n for s, n in zip(region.slice, labels.shape))
-        rows.append(row | {"touches_border": int(touches)})
+        rows.append(row | dict(zip(further, [len(points), *means, confidence, int(touches)])))
     return rows
 
 

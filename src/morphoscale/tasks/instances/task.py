@@ -45,6 +45,9 @@ class Instances(Task):
     def __init__(self, description: Description) -> None:
         super().__init__(description)
         self.columns = measuring.COLUMNS[description.spatial_dims]
+        self.further_columns = measuring.further_columns(
+            description.spatial_dims, description.channels
+        )
 
     @property
     def outputs(self) -> int:
