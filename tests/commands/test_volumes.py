@@ -103,6 +103,14 @@ def test_a_stack_is_depth_or_time_only_if_it_says_so(run, cli):
     np.testing.assert_array_equal(tifffile.imread("out/a.tif"), load_run(run)(volume))
 
 
+def test_thick_slices_get_the_likelier_class_and_not_the_background(run):
+    model = load_run(run)
+    image = scan(20)[0].T[::-1, ::-1][::2]
+    labels, shares = (f(image, voxel_size=(2, 1, 1)) for f in (model, model.probabilities))
+    assert (labels > 0).sum() == pytest.approx((shares.argmax(0) > 0).sum(), rel=0.02)
+    assert dice(labels, shares.argmax(0)) > 0.98 and labels.any()
+
+
 def test_an_exported_model_takes_volumes(run, cli):
     cli("export", f"run={run}", "output=exported")
     assert json.loads(Path("exported/model.json").read_text())["voxel_size"] == [1, 1, 1]

@@ -78,13 +78,13 @@ def nearest(values: np.ndarray, size: Sequence[int]) -> np.ndarray:
     return values
 
 
-def smoothly_resized(labels: np.ndarray, size: Sequence[int]) -> np.ndarray:
-    """Classes on another grid: each voxel gets the one whose interpolated share is largest."""
+def smoothly_resized(labels: np.ndarray, weights: np.ndarray, size: Sequence[int]) -> np.ndarray:
+    """Classes on another grid: each voxel gets the one whose interpolated weight is largest."""
     if labels.shape == tuple(size):
         return labels
     best, most = np.zeros(size, labels.dtype), np.zeros(size, np.float32)
     for label in np.unique(labels):
-        share = interpolated((labels == label)[None], size)[0]
+        share = interpolated(weights[None] * (labels == label), size)[0]
         best[share > most] = label
         np.maximum(most, share, out=most)
     return best

@@ -32,8 +32,11 @@ class Segmentation(Task):
         super().__init__(description)
         self.main_metric = "dice" if description.spatial_dims == 3 else "iou"
 
-    def resized(self, target: np.ndarray, size: Sequence[int]) -> np.ndarray:
-        return smoothly_resized(target, size)
+    def resized(self, prediction: Prediction, size: Sequence[int]) -> np.ndarray:
+        """By votes alone, a slice that is twice as thick would often tie, and go to class 0."""
+        if prediction.leads is None:
+            return super().resized(prediction, size)
+        return smoothly_resized(prediction.target, prediction.leads, size)
 
     def checked(self, target: np.ndarray, name: str) -> np.ndarray:
         labels = target.astype(np.uint8, copy=False)
@@ -59,8 +62,10 @@ class Segmentation(Task):
         probabilities: bool = False,
     ) -> Prediction:
         shares = torch.empty(1, self.outputs, *image.shape[2:]) if probabilities else None
-        labels = self._labels(predictor, image, white, tile, shares)[0].cpu().numpy()
-        return Prediction(labels, None if shares is None else shares[0].numpy())
+        leads = torch.empty(1, *image.shape[2:], dtype=torch.uint8) if image.ndim == 5 else None
+        labels = self._labels(predictor, image, white, tile, shares, leads)[0].cpu().numpy()
+        own_shares, own_leads = (None if x is None else x[0].numpy() for x in (shares, leads))
+        return Prediction(labels, own_shares, leads=own_leads)
 
     def _labels(
         self,
@@ -69,22 +74,26 @@ class Segmentation(Task):
         white: float = 1.0,
         tile: int = TILE,
         shares: Tensor | None = None,
+        leads: Tensor | None = None,
     ) -> Tensor:
         labels = images.new_empty((len(images), *images.shape[2:]), dtype=torch.uint8)
         for region, logits in predictor.tiles(images, white, tile):
             labels[:, *region] = logits.max(1).indices
             if shares is not None:
                 shares[:, :, *region] = logits.float().softmax(1)
+            if leads is not None:
+                leads[:, *region] = _leads(logits)
             del logits  # before the next tile's are made
         return labels
 
     def tally(
         self, predictor: Predictor, images: Tensor, targets: Tensor, tested: Source | None
     ) -> Tally:
-        predicted, truth = self._labels(predictor, images), targets
-        if truth.ndim == 4:
-            scans = [self._confusion_of_scan(*pair) for pair in zip(predicted.cpu(), truth.cpu())]
+        if targets.ndim == 4:
+            predictions = (self.predict(predictor, image) for image in images.split(1))
+            scans = list(map(self._confusion_of_scan, predictions, targets.cpu()))
             return {"confusion": sum(scans), "scans": scans}
+        predicted, truth = self._labels(predictor, images), targets
         tally: Tally = {"confusion": metrics.confusion(predicted, truth, self.outputs)}
         if tested and tested.boundary_f1:
             each = map(metrics.boundary_f1, predicted.cpu(), truth.cpu())  # it asks for many counts
@@ -92,8 +101,8 @@ class Segmentation(Task):
             tally |= {"boundary_f1": sum(scores), "images": len(scores)}
         return tally
 
-    def _confusion_of_scan(self, predicted: Tensor, truth: Tensor) -> Tensor:
-        on_grid = torch.from_numpy(self.resized(predicted.numpy(), truth.shape))
+    def _confusion_of_scan(self, predicted: Prediction, truth: Tensor) -> Tensor:
+        on_grid = torch.from_numpy(self.resized(predicted, truth.shape))
         slabs = zip(on_grid.split(16), truth.split(16))
         return torch.stack([metrics.confusion(*slab, self.outputs) for slab in slabs]).sum(0)
 
@@ -129,6 +138,13 @@ class Segmentation(Task):
         if values and self.description.spatial_dims == 3 and max(values) < 2**16:
             labels = np.array(values, np.min_scalar_type(max(values)))[labels]
         write_image(path, labels, picture.placement, PALETTE)
+
+
+def _leads(logits: Tensor) -> Tensor:
+    """The difference between the shares of the two likeliest classes, as uint8 from 1."""
+    best, winner = logits.max(1, keepdim=True)
+    second = logits.scatter(1, winner, -torch.inf).amax(1)
+    return (1 + 254 * ((best[:, 0] - second).float() / 2).tanh()).byte()
 
 
 def _write_overlay(path: Path, picture: Picture, prediction: Prediction) -> None:

@@ -38,6 +38,8 @@ class Prediction(NamedTuple):
     """Of each numbered object."""
     scales: np.ndarray | None = None
     """The local scale of each pixel."""
+    leads: np.ndarray | None = None
+    """Of a volume's classes: how far each voxel's is ahead of the next likeliest, from 1 to 255."""
 
 
 class Output(NamedTuple):
@@ -117,13 +119,14 @@ class Task(ABC):
         """A volume's prediction, from the model's grid to the input's."""
         shares, scales = prediction.probabilities, prediction.scales
         return prediction._replace(
-            target=self.resized(prediction.target, size),
+            target=self.resized(prediction, size),
+            leads=None,
             probabilities=None if shares is None else interpolated(shares, size),
             scales=None if scales is None else interpolated(scales[None], size)[0],
         )
 
-    def resized(self, target: np.ndarray, size: Sequence[int]) -> np.ndarray:
-        return nearest(target, size)
+    def resized(self, prediction: Prediction, size: Sequence[int]) -> np.ndarray:
+        return nearest(prediction.target, size)
 
     def calibrate(self, predictor: Predictor, samples: Iterable[Sample]) -> dict[str, float] | None:
         """The `thresholds` of the description, from validation samples, if the task has any."""

@@ -90,7 +90,7 @@ class Instances(Task):
     def calibrate(self, predictor: Predictor, samples: Iterable[Sample]) -> dict[str, float]:
         images, pixels = [], 0
         for image, truth in samples:
-            truth = self.resized(truth, image.shape[1:])
+            truth = transforms.nearest(truth, image.shape[1:])
             size = (min(length, _CALIBRATED_SIDE[truth.ndim]) for length in truth.shape)
             image, truth = transforms.centred((image, truth), *size)
             images.append((_predicted_maps(predictor, as_tensor(image))[0], truth))
@@ -102,7 +102,7 @@ class Instances(Task):
         self, predictor: Predictor, images: Tensor, targets: Tensor, tested: Source | None
     ) -> Tally:
         found = (separate(own, self.thresholds)[0] for own in _predicted_maps(predictor, images))
-        on_grid = (self.resized(labels, targets.shape[1:]) for labels in found)
+        on_grid = (transforms.nearest(labels, targets.shape[1:]) for labels in found)
         return {"images": list(map(matching.match, on_grid, targets.cpu().numpy()))}
 
     def scores(self, tally: Tally, reference: Tally | None = None) -> dict[str, float]:
