@@ -192,6 +192,8 @@ def test_a_folder_needs_no_other_setting(cli):
         ("+trainer.accumulate_grad_batches=2", "not supported"),
         ("+trainer.sync_batchnorm=true", "not supported"),
         ("recipe.steps=0", "whole number"),
+        ("validations=0", "whole number"),
+        ("validations=abc", "whole number"),
         ("lifting.c=-1", "positive"),
         ("seed=x", "whole number"),
         ("seed=range(3,3)", "is empty"),

@@ -103,6 +103,23 @@ def test_a_stack_is_depth_or_time_only_if_it_says_so(run, cli):
     np.testing.assert_array_equal(tifffile.imread("out/a.tif"), load_run(run)(volume))
 
 
+def test_a_scan_that_could_be_mirrored_is_refused_unless_all_are_alike(run, cli):
+    def drop_affine(path):
+        nibabel.save(nibabel.Nifti1Image(np.asarray(nibabel.load(path).dataobj), None), path)
+
+    drop_affine(save_scan(Path("a.nii.gz"), scan(20)[0]))
+    said = cli("predict", f"run={run}", "input=a.nii.gz", "output=out", fails=True)
+    assert "side is left" in said.err
+    root = write_decathlon(Path("scans"))
+    for path in root.glob("*Tr/a_0.nii.gz"):
+        drop_affine(path)
+    with pytest.raises(InputError, match=r"a_0\.nii\.gz does not say"):
+        Folder(root).describe()
+    for path in root.glob("*Tr/*"):
+        drop_affine(path)
+    assert not Folder(root).describe().needs_affine
+
+
 def test_thick_slices_get_the_likelier_class_and_not_the_background(run):
     model = load_run(run)
     image = scan(20)[0].T[::-1, ::-1][::2]

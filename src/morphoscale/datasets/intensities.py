@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from morphoscale.datasets import nifti
 from morphoscale.datasets.images import Picture, calibrated, match_channels
 from morphoscale.datasets.source import Description
 from morphoscale.datasets.transforms import interpolated, shrink_to
@@ -36,6 +37,8 @@ def model_input(
     pixels, white = (
         (picture.pixels, 1.0) if exposure else calibrated(picture, description.white, white)
     )
+    if description.needs_affine:
+        nifti.require_affine(picture.position, picture.name)
     if description.voxel_size:
         own = picture.placement.voxel_size()
         size = size_on_grid(pixels.shape[1:], own, description.voxel_size, picture.name)

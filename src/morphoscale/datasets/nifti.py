@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from morphoscale.datasets.placement import Placement, Resolution
+from morphoscale.errors import InputError
 
 _XYZ = ("R", "P", "I")
 _UNITS = {"meter": "m", "micron": "µm"}
@@ -75,10 +76,26 @@ def upright_affine(header: Any) -> np.ndarray:
 
 
 def position(header: Any) -> list[Any]:
-    """In plain values: how a file is stored, where it lies, and whether it says nothing of that."""
-    is_blank = not (header["sform_code"] or header["qform_code"])
-    is_blank = is_blank or np.array_equal(header.get_best_affine(), np.eye(4))
-    return [_orientation(header).tolist(), upright_affine(header).tolist(), is_blank]
+    """In plain values: how a file is stored, where it lies, and whether it says nothing of that.
+
+    The last is whether it has an affine at all.
+    """
+    is_coded = bool(header["sform_code"] or header["qform_code"])
+    is_blank = not is_coded or np.array_equal(header.get_best_affine(), np.eye(4))
+    return [_orientation(header).tolist(), upright_affine(header).tolist(), is_blank, is_coded]
+
+
+def has_affine(position: list[Any] | None) -> bool:
+    return position is not None and position[3]
+
+
+def require_affine(position: list[Any] | None, name: str) -> None:
+    """Of a NIfTI file. Readers differ on which side is left in one that has none."""
+    if position is not None and not has_affine(position):
+        raise InputError(
+            f"{name} does not say which side is left (its sform and qform codes are 0), and the "
+            "training scans do; save it with its affine"
+        )
 
 
 def lie_alike(one: list[Any] | None, other: list[Any] | None) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from morphoscale.datasets.transforms import nearest
 
-_GAP = 2
+_GAP, _SHOWN_SIDE = 2, 192
 
 
 def fullest_point(labels: np.ndarray) -> list[int]:
@@ -26,13 +26,14 @@ def as_sections(
 ) -> list[np.ndarray]:
     """An image (C,D,H,W) and its targets, cut through the first target's objects, in true shape.
 
-    A planar image comes back as it is, and so does a class.
+    A small volume is enlarged. A planar image comes back as it is, and so does a class.
     """
     if image.ndim == 3:
         return [image, *targets]
     size, lengths = image.shape[1:], np.array(voxel_size or [1] * 3)
     point = fullest_point(targets[0]) if targets[0].ndim else [n // 2 for n in size]
     shown = np.round(size * (lengths / lengths.min()).clip(max=16)).astype(int).tolist()
+    shown = [side * max(_SHOWN_SIDE // max(shown), 1) for side in shown]
 
     def montage(volume: np.ndarray, fill: float) -> np.ndarray:
         parts = []

@@ -88,6 +88,11 @@ class Description:
         return len(self.offset)
 
     @property
+    def needs_affine(self) -> bool:
+        """Whether the training volumes were turned by theirs."""
+        return bool((self.reading or {}).get("has_affines"))
+
+    @property
     def exposure(self) -> "Exposure | None":
         from morphoscale.models.exposure import Exposure
 

@@ -27,6 +27,8 @@ def check_run(run: Run) -> int:
     pooling, unpooling = (run.choices.get(slot) for slot in ("pooling", "unpooling"))
     if pooling == "strided" and unpooling != "bilinear":
         raise InputError("pooling=strided has no winners to put back; choose unpooling=bilinear")
+    if not isinstance(count := run.config["validations"], int) or count < 1:
+        raise InputError(f"validations must be a whole number from 1, not {count!r}")
     is_submitted = run.choices.get("hydra/launcher") == "submitit_slurm"
     devices = build_trainer(_without_gpus(run.config) if is_submitted else run.config).world_size
     if not run.result_file.exists():  # a finished run has passed, and need not read its data

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from math import prod
 from statistics import median_low
 
-from morphoscale.datasets import intensities
+from morphoscale.datasets import intensities, nifti
 from morphoscale.datasets.folder.encoding import MaskEncoding
 from morphoscale.datasets.folder.sizes import radii_of_classes, radii_of_objects
 from morphoscale.datasets.folder.survey import Survey
@@ -36,6 +36,10 @@ def with_grid(description: Description, survey: Survey, train: list[Item]) -> De
     description = replace(description, spatial_dims=3, voxel_size=voxel_size)
     sizes = [_size_on_grid(description, survey, item) for item in train]
     return replace(description, usual_size=list(map(median_low, zip(*sizes))))
+
+
+def have_affines(survey: Survey, train: list[Item]) -> bool:
+    return any(nifti.has_affine(survey.images[item.image].position) for item in train)
 
 
 def _size_on_grid(description: Description, survey: Survey, item: Item) -> list[int]:
@@ -100,6 +104,8 @@ def check_fit(description: Description, survey: Survey, items: list[Item]) -> No
                 f"{name} is {found}, and the training images are {usual}, so it cannot be "
                 "trained on or scored"
             )
+        if description.needs_affine:
+            nifti.require_affine(survey.images[image].position, name)
         check_channels(survey.images[image].shape[0], description.channels, name)
         if not survey.masks and target not in classes:
             raise InputError(

@@ -226,14 +226,15 @@ class Folder(Source):
         survey, train, encoding = self.survey, self._splits["train"], self._encoding
         description = describing.with_channels(self._with_classes(), survey, train)
         description = describing.with_grid(description, survey, train)
-        describing.check_fit(description, survey, self.layout.items)
         description.reading = {
             "trained": " ".join(sorted(set(map(survey.content, train)) | self.trained_before)),
             "before": " ".join(sorted(self.trained_before)),
             "encoding": encoding and asdict(encoding),
             "stack": self.stack,
             "has_channel_files": bool(self.layout.further_channels),
+            "has_affines": description.spatial_dims == 3 and describing.have_affines(survey, train),
         }
+        describing.check_fit(description, survey, self.layout.items)
         description = describing.with_sizes(description, survey, train, encoding)
         if self.intensity == "absolute":
             return describing.as_absolute(description, survey, train)
