@@ -67,3 +67,13 @@ def test_a_large_file_is_decoded_once_for_all_its_crops(tmp_path):
     assert reads == [0]
     plain = Stream(SampleCache(samples), recipe, 0, Exposure())
     np.testing.assert_equal(crops, [plain[position] for position in range(5)])
+
+
+def test_a_volume_is_blurred_along_one_axis_at_a_time():
+    impulse = np.zeros((1, 16, 16, 16), np.float32)
+    impulse[0, 8, 8, 8] = 1
+    spread_axes = set()
+    for seed in range(12):
+        blurred = lighting.blurred(impulse, np.random.default_rng(seed))[0]
+        spread_axes.add(tuple(np.flatnonzero(np.ptp(np.argwhere(blurred > 1e-6), axis=0))))
+    assert spread_axes - {()} == {(0,), (1,), (2,)}

@@ -43,6 +43,9 @@ def _noise(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
 
 
 def blurred(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """As if enlarged from an image up to four times as small."""
-    small = transforms.rescale((image, np.zeros(())), 2 ** rng.uniform(-2, 0))
-    return transforms.resize(small, *image.shape[1:])[0]
+    """As if enlarged from an image up to four times as small, or from slices that much thicker."""
+    size, factor = image.shape[1:], 2 ** rng.uniform(-2, 0)
+    small = list(size)
+    for axis in range(2) if len(size) == 2 else [int(rng.integers(3))]:
+        small[axis] = max(round(size[axis] * factor), 1)
+    return transforms.interpolated(transforms.interpolated(image, small), size)

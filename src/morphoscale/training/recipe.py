@@ -47,7 +47,7 @@ class Recipe:
     turn: bool = False
     """Random quarter turns."""
     blur: float = 0.0
-    """The share of samples that look enlarged from a smaller image."""
+    """The share of samples that look enlarged from a smaller image, or from thicker slices."""
     backbone_rate: float = 0.1
     """The learning rate of pretrained weights, as a share of the optimiser's."""
     jitter_power: float = 1.0
