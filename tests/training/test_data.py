@@ -3,7 +3,7 @@ import pytest
 
 from morphoscale.datasets import IGNORED, Samples, Shapes
 from morphoscale.models.exposure import Exposure
-from morphoscale.training import Recipe
+from morphoscale.training import Recipe, lighting
 from morphoscale.training.cache import SampleCache
 from morphoscale.training.stream import Stream
 
