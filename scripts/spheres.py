@@ -17,7 +17,7 @@ from morphoscale.tasks.instances.matching import match, object_scores
 
 ROOT = Path("outputs/spheres")
 SIDE, RADII, TRIES = 48, (4.5, 6.5), 40
-TRAIN_STACKS, TEST_STACKS = 20, 8
+TRAIN_STACKS, TEST_STACKS = 80, 8  # a tenth of the former set the thresholds
 
 
 def stack(seed: int, magnification: float = 1) -> tuple[np.ndarray, np.ndarray]:

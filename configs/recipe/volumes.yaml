@@ -13,6 +13,7 @@ recipe:
   object_radius: 5
   scale_jitter: 0.6
   jitter_power: 3 # the network learns one size well, and leaves the others to other levels
+  blur: 0.3
   loss: cross_entropy_and_dice
   optimizer:
     _target_: torch.optim.AdamW
