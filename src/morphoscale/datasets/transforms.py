@@ -87,6 +87,7 @@ def smoothly_resized(labels: np.ndarray, weights: np.ndarray, size: Sequence[int
         share = interpolated(weights[None] * (labels == label), size)[0]
         best[share > most] = label
         np.maximum(most, share, out=most)
+        del share  # before the next is made
     return best
 
 

@@ -78,7 +78,7 @@ def _all(size: Sequence[int]) -> Region:
 
 
 class _Level:
-    """`run(x)`, made in tiles when first read. Rows above the last request are forgotten.
+    """`run(x)`, made in tiles when first read. Regions are asked for in reading order.
 
     Args:
         steps: How far apart the pixels of x lie in the image, along each axis.
@@ -97,7 +97,7 @@ class _Level:
         margin: int,
         unit: int,
     ) -> None:
-        self.run, self.x, self.steps = run, x, steps
+        self.run, self.x, self.steps, self.within = run, x, steps, within
         self.margin = math.ceil(margin / unit) * unit
         self.cuts = [_cuts(part, tile, self.margin, unit) for part in self._sources(within)]
         self._made: dict[tuple[range, ...], Tensor] = {}
@@ -105,12 +105,22 @@ class _Level:
     def aligned(self, region: Region) -> Tensor:
         """The output on a region of the image, interpolated as the whole level would be."""
         read = self._sources(region)
-        self._made = {at: y for at, y in self._made.items() if at[0].stop > read[0].start}
         origins = [int(part.start * step) for part, step in zip(read, self.steps)]
         size = [part.stop - origin for part, origin in zip(region, origins)]
         skipped = (slice(part.start - origin, None) for part, origin in zip(region, origins))
         enlarged = resample(self._joined(read, ()), [1 / step for step in self.steps], size)
+        self._forget_before(region)
         return enlarged[:, :, *skipped]
+
+    def _forget_before(self, region: Region) -> None:
+        """A later region lies beyond this one along some axis, so it needs a tile that does."""
+        beyond = self._sources(tuple(slice(part.stop, part.stop + 1) for part in region))
+        axes = [axis for axis, part in enumerate(region) if part.stop < self.within[axis].stop]
+        self._made = {
+            at: y
+            for at, y in self._made.items()
+            if any(at[axis].stop > beyond[axis].start for axis in axes)
+        }
 
     def _sources(self, region: Region) -> Region:
         """The pixels of x around a region, from one that is a pixel of the image too."""

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from morphoscale.ops.backends import has_kernels
 from morphoscale.ops.registry import is_watched
-from morphoscale.ops.transforms import needs_plain_backward
+from morphoscale.ops.transforms import is_transformed, needs_plain_backward
 
 _IS_X86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
@@ -28,6 +28,9 @@ def conv3d(
     groups: int = 1,
 ) -> Tensor:
     """As `torch.nn.functional.conv3d`."""
+    if x.is_cpu and not torch.compiler.is_compiling() and not is_transformed():
+        # Then the result is channels-last too, which oneDNN and our pooling take with no copy.
+        weight = weight.clone(memory_format=torch.channels_last_3d)
     is_usual = stride == groups == 1 and weight.shape[2:] == (3, 3, 3)
     if is_usual and padding == dilation == [1, 1, 1] and _suits(x, weight, bias):
         return _Convolution.apply(x, weight, bias)
