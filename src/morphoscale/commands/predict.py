@@ -6,7 +6,7 @@ from pathlib import Path
 from morphoscale.commands.shell import command, single
 from morphoscale.errors import InputError
 from morphoscale.layout import count_files
-from morphoscale.runs.allocator import tune_allocator_for_tiles
+from morphoscale.runs.allocator import tune_allocator_for_tiles, tune_allocator_for_volumes
 
 
 def main() -> None:
@@ -20,6 +20,8 @@ def main() -> None:
         _set_threads(config["threads"])
         wanted = Wanted(*(config[key] for key in ("format", "overlays", "probabilities", "scales")))
         model = load_run(config["run"], config["device"], config["tile"], config["trust"])
+        if model.description.spatial_dims == 3:
+            tune_allocator_for_volumes()
         source, output = (Path(config[key]).expanduser() for key in ("input", "output"))
         outcome = predict_files(model, source, output, wanted, config["white"], config["stack"])
         done = outcome.predicted + outcome.done_before + outcome.corrected

@@ -16,6 +16,11 @@ def tune_allocator_for_tiles() -> None:
     _set({_MMAP_THRESHOLD: 32 << 20, _TRIM_THRESHOLD: 256 << 20})
 
 
+def tune_allocator_for_volumes() -> None:
+    """Hand back more: many finished tiles wait, and the holes between them would add a gigabyte."""
+    _set({_MMAP_THRESHOLD: 6 << 20})
+
+
 def _set(options: dict[int, int]) -> None:
     if platform.libc_ver()[0] == "glibc":
         for option, value in options.items():
