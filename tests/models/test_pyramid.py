@@ -1,4 +1,5 @@
 import copy
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -8,12 +9,14 @@ from scipy import ndimage
 from torch import nn
 
 from morphoscale import nn as mnn
+from morphoscale.functional.levels import resample
 from morphoscale.models import (
     Predictor,
     Pyramid,
     ScaleClassifier,
     ScaleSegmenter,
     UNet,
+    level_tiles,
     pretrained_pyramid,
 )
 
@@ -207,3 +210,20 @@ def test_some_training_steps_use_the_finest_level_alone():
     image = torch.rand(1, 1, 8, 8)
     assert 55 < [len(pyramid.levels(image)) for _ in range(100)].count(1) < 85
     assert {len(pyramid.eval().levels(image)) for _ in range(10)} == {2}
+
+
+@pytest.mark.parametrize("step", [Fraction(1, 2), Fraction(1), Fraction(3, 2), Fraction(4)])
+def test_a_tile_is_made_once_and_kept_only_while_it_is_needed(step):
+    size, made, most_kept = (90, 70), [], 0
+
+    def run(x):
+        made.append(x.flatten()[0].item())
+        return x
+
+    x = resample(torch.arange(90.0 * 70).view(1, 1, *size), step)
+    level = level_tiles._Level(run, x, [step] * 2, (slice(0, 90), slice(0, 70)), 8, 0, 1)
+    for region in level_tiles.regions(size, 11):
+        level.aligned(region)
+        most_kept = max(most_kept, len(level._made))
+    assert len(made) == len(level.cuts[0]) * len(level.cuts[1])
+    assert not level._made and most_kept <= 2 * len(level.cuts[1])
