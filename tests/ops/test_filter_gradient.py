@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from morphoscale import ops
+from morphoscale import nn, ops
 from morphoscale.ops.cpu import filter_gradient
 from morphoscale.ops.cpu.convolution import convolve_backward
 
@@ -51,3 +51,16 @@ def test_volumes_equal_pytorch_to_the_second_derivative(monkeypatch, shape, layo
         return y, *first, *torch.autograd.grad(slope.sum(), leaves[1])
 
     assert all(map(torch.equal, results(ops.conv3d), results(F.conv3d)))
+
+
+@pytest.mark.parametrize("size, stride", [((1, 1), 2), ((1, 1, 1), 2), ((2, 2, 2), 1)])
+@pytest.mark.parametrize("inputs", [1, 16, 32])
+@pytest.mark.parametrize("container", [torch.nn.Sequential, nn.ScaleSequential])
+def test_tiny_levels_have_the_right_filter_gradient_in_bfloat16(size, stride, inputs, container):
+    x = torch.randint(-2, 3, (4, inputs, 1, *size)).float()
+    layer = nn.ScaleCorrelation(inputs, 16, stride=stride, spatial_dims=len(size))
+    [expected] = torch.autograd.grad(layer(x).sum(), layer.weight)
+    with torch.autocast("cpu"):
+        y = container(layer)(x)
+    torch.full((300_000,), torch.nan)  # freed at once, for a fault to read
+    assert torch.equal(torch.autograd.grad(y.sum(), layer.weight)[0], expected)

@@ -1,6 +1,6 @@
 """Scale cross-correlation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
@@ -10,8 +10,9 @@ from morphoscale import ops
 from morphoscale.functional.checks import check_counts, check_image, check_tensor
 from morphoscale.functional.levels import axis_steps
 from morphoscale.functional.scale_space import Operand, ScaleSpace
+from morphoscale.ops.tiny_inputs import guarded
 
-CONVOLUTIONS: dict[int, Callable[..., Tensor]] = {2: F.conv2d, 3: ops.conv3d}
+CONVOLUTIONS = {2: guarded(F.conv2d), 3: guarded(ops.conv3d)}
 """By the number of spatial axes."""
 
 

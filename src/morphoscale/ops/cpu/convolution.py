@@ -14,6 +14,7 @@ from morphoscale.ops.cpu import filter_gradient
 from morphoscale.ops.cpu.compiler import kernel
 from morphoscale.ops.cpu.launch import array, empty_image, launch, parts_for, pixels, share
 from morphoscale.ops.cpu.simd import LANES, load, scratch, splat, store, total, where
+from morphoscale.ops.tiny_inputs import is_tiny
 
 _THIN = 3
 
@@ -47,7 +48,9 @@ def convolve_backward(
     """The gradients of `convolve` for x (if asked) and for the weight."""
     if not _is_thin(weight, stride):
         padding = dilation * (weight.shape[2] // 2)
-        grad, x, weight = (_for_torch(tensor, grad.dtype) for tensor in (grad, x, weight))
+        dtype = grad.dtype
+        exact = torch.float32 if is_tiny(x) else dtype
+        grad, x, weight = (_for_torch(tensor, exact) for tensor in (grad, x, weight))
         geometry = ([stride] * 2, [padding] * 2, [dilation] * 2, False, [0, 0], 1)
         ours = filter_gradient.beats_torch(grad, x)
         grad_x, grad_weight, _ = torch.ops.aten.convolution_backward(
@@ -55,7 +58,7 @@ def convolve_backward(
         )
         if ours:
             grad_weight = filter_gradient.compute(grad, x, weight.shape[2], stride, dilation)
-        return grad_x, grad_weight
+        return grad_x.to(dtype) if for_x else None, grad_weight
     adjoint = weight.transpose(0, 1).flip(2, 3)
     if weight.shape[1] <= _THIN:
         grad_x = _narrow(grad, adjoint, None, dilation) if for_x else None
