@@ -35,7 +35,7 @@ hydra:
         scales=false         also write a float TIFF of the local scale, in scales/
         white=null           for absolute intensities: the value that stands for 1, if files do not tell
         stack=null           depth or time: what the pages of a TIFF are, if it does not name them
-        tile=768             larger images are predicted in tiles of this side, with the same result
+        tile=768             larger images are predicted in tiles of this side (16 or more), with the same result
         device=auto          or cpu, or cuda
         threads=auto         or their number
         trust=null           a package of yours, or a [list], whose classes the run may build

@@ -25,7 +25,9 @@ Checks = Iterable[tuple[str, Callable[[], Row]]]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rehearse", action="store_true", help="on the CPU, with tiny benchmarks")
-    parser.add_argument("--output", type=Path, default=Path("outputs/gpu-check.md"))
+    parser.add_argument(
+        "--output", type=Path, default="outputs/gpu-check.md", help="default: %(default)s"
+    )
     options = parser.parse_args()
     if not (options.rehearse or torch.cuda.is_available()):
         sys.exit("error: PyTorch sees no GPU; --rehearse runs the same steps on the CPU")

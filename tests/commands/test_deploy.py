@@ -47,6 +47,21 @@ def test_evaluate_repeats_the_result_and_takes_other_data(cli, segmenter):
     assert "4 test" in out and "7 copies of training images" in out
 
 
+def test_evaluate_keeps_curves_until_the_scores_change(cli, segmenter):
+    command = ["evaluate", f"run={segmenter}", "output=scores"]
+    assert "equivariance error" in cli(*command, "scales=[1,2]", "layers=true").out
+    fuller = evaluated()
+    cli(*command)
+    assert evaluated() == fuller and Path("scores/scales.png").exists()
+    on_folder(cli, segmenter, write_cells(Path("other"), 3, first=10))
+    assert set(evaluated()[0]) == {"data", "metrics"} and not list(Path("scores").glob("scales.*"))
+
+
+def test_a_report_says_how_to_name_runs(cli):
+    assert "No finished run has these settings" in cli("report", "budget=smoke").out
+    assert "settings that you trained with" in cli("report", "run=somewhere", fails=True).err
+
+
 def test_evaluate_splits_a_moved_folder_as_the_run_did(cli):
     root = write_cells(Path("cells"), 20)
     cli("train", *QUICK, f"data.root={root}", "data.split_seed=3")

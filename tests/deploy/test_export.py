@@ -63,9 +63,9 @@ def test_onnx_runtime_reproduces_the_logits(name, tmp_path):
         parameter.data += 0.1 * torch.randn_like(parameter)
     export(predictor, tmp_path)
     image = torch.rand(1, 1, 45, 58) * 9  # another size, and far more contrast than in training
-    [output] = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(
-        None, {"image": image.numpy()}
-    )
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    assert session.get_inputs()[0].shape == ["batch", 1, "height", "width"]
+    [output] = session.run(["output"], {"image": image.numpy()})
     torch.testing.assert_close(torch.tensor(output), predictor(image), atol=1e-3, rtol=1e-4)
 
 

@@ -40,7 +40,14 @@ def test_the_variable_turns_off_kernels_and_fusion(first_use, monkeypatch, capsy
     for module in [name for name in sys.modules if name.startswith("morphoscale.ops.cpu")]:
         monkeypatch.setitem(sys.modules, module, None)
     assert_close(step(), expected, atol=1e-3, rtol=1e-3)
-    assert not capsys.readouterr().err
+    [line] = capsys.readouterr().err.splitlines()
+    assert "plain PyTorch" in line and "MORPHOSCALE_NO_KERNELS" in line
+
+
+@pytest.mark.parametrize("value", ["", "0", "False", "no", "off"])
+def test_a_value_that_says_no_leaves_the_kernels_on(value, monkeypatch):
+    monkeypatch.setenv("MORPHOSCALE_NO_KERNELS", value)
+    assert backends._for_device.__wrapped__(torch.device("cpu")) is cpu
 
 
 def test_a_broken_numba_costs_one_line(tmp_path):

@@ -4,6 +4,7 @@ import json
 import math
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,13 @@ from morphoscale.runs.arguments import CommandLine
 from morphoscale.runs.grid import compose_data
 from morphoscale.runs.targets import working_folder_importable
 
+Results = dict[str, dict[str, Any]]
+_HEADINGS = {
+    "metrics": "",
+    "by_scale": "With the test images rescaled:\n",
+    "equivariance_error": "The equivariance error after each layer:\n",
+}
+
 
 def main() -> None:
     with command("evaluate") as arguments:
@@ -25,7 +33,7 @@ def main() -> None:
         evaluate(arguments)
 
 
-def evaluate(arguments: Sequence[str], may_start_again: bool = True) -> dict[str, dict[str, Any]]:
+def evaluate(arguments: Sequence[str], may_start_again: bool = True) -> Results:
     """The overrides of `data` change each run's own data, and the others are the command's."""
     line = CommandLine.parse(arguments)
     on_data = [word for word in line.overrides if word.lstrip("+").startswith(("data=", "data."))]
@@ -37,7 +45,7 @@ def evaluate(arguments: Sequence[str], may_start_again: bool = True) -> dict[str
     from morphoscale.runs.machine import build_trainer, is_first_process
     from morphoscale.runs.trust import refuse_foreign_code
 
-    results: dict[str, dict[str, Any]] = {}
+    results: Results = {}
     with working_folder_importable(bool(trust)):
         for run in [load_trained(folder, trust) for folder in _run_folders(line)]:
             settings = _on_this_machine(run.config, config, line.typed("paths.data") is not None)
@@ -58,7 +66,8 @@ def evaluate(arguments: Sequence[str], may_start_again: bool = True) -> dict[str
         first, *more = [*results, *on_data]
         name = f"{first}-{digest(map(os.fsencode, more))[:6]}" if more else first
         default = Path(config["paths"]["outputs"]) / "evaluations" / name
-        _show(results, Path(config["output"] or default).expanduser())
+        _show(results)
+        _save(results, Path(config["output"] or default).expanduser())
     return results
 
 
@@ -85,18 +94,38 @@ def _on_this_machine(
     return settings | {"paths": asked["paths"]} if new_paths else settings
 
 
-def _show(results: dict[str, dict[str, Any]], folder: Path) -> None:
+def _show(results: Results) -> None:
     for name, result in results.items():
-        tables = [metrics_table(result[part]) for part in result if part != "data"]
+        tables = [
+            heading + metrics_table(result[part])
+            for part, heading in _HEADINGS.items()
+            if part in result
+        ]
         print(name, *tables, sep="\n\n", end="\n\n")
-    write_text(folder / "evaluation.json", json.dumps(results, indent=1) + "\n")
-    if curves := {
-        name: result["by_scale"] for name, result in results.items() if "by_scale" in result
-    }:
+
+
+def _save(results: Results, folder: Path) -> None:
+    """What an earlier evaluation of the same model on the same data measured besides is kept."""
+    file, earlier = folder / "evaluation.json", {}
+    with suppress(OSError, ValueError):
+        earlier = json.loads(file.read_bytes())
+    for name, result in results.items():
+        old = earlier.get(name, {})
+        if all(json.dumps(old.get(key)) == json.dumps(result[key]) for key in ("data", "metrics")):
+            results[name] = old | result
+    write_text(file, json.dumps(results, indent=1) + "\n")
+    if curves := _curves(results):
         from morphoscale.report.scale_curves import write_scale_curves
 
         write_scale_curves(folder, curves)
+    elif _curves(earlier):  # their plots would pass for these results'
+        for suffix in ("csv", "png", "pdf"):
+            (folder / f"scales.{suffix}").unlink(missing_ok=True)
     print(f"Written to {folder}")
+
+
+def _curves(results: Results) -> Results:
+    return {name: result["by_scale"] for name, result in results.items() if "by_scale" in result}
 
 
 def _run_folders(line: CommandLine) -> list[str]:

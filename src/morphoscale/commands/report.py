@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from morphoscale.commands.shell import command
-from morphoscale.errors import MissingDataError
+from morphoscale.errors import InputError, MissingDataError
 from morphoscale.report.study import load_study
 from morphoscale.runs.arguments import CommandLine
 from morphoscale.runs.grid import Cell, compose_grid
@@ -12,10 +12,19 @@ from morphoscale.runs.grid import Cell, compose_grid
 
 def main() -> None:
     with command("report") as arguments:
-        report(cells_to_report(arguments))
+        cells = cells_to_report(arguments)
+        report(cells)
+        if not any(cell.run().result() for cell in cells) and _trains(cells[0]):
+            print("No finished run has these settings; give all those that you trained with.")
+
+
+def _trains(cell: Cell) -> bool:
+    return load_study(cell.choices.get("experiment"), cell.line.config_dir).trains
 
 
 def cells_to_report(arguments: Sequence[str]) -> list[Cell]:
+    if CommandLine.parse(arguments).typed("run"):
+        raise InputError("a report takes the settings that you trained with, and no run=")
     return compose_grid(on_present_data(arguments, or_with_results=True), "report")
 
 

@@ -91,14 +91,22 @@ def _write_models(predictor: Predictor, program_file: Path, onnx_file: Path) -> 
     for library in ("torch.onnx", "torch.export", "onnxscript", "onnx_ir"):
         logging.getLogger(library).setLevel(logging.ERROR)
     free, axes = torch.export.Dim.DYNAMIC, predictor.span.ndim - 1
+    named_axes = {0: "batch"} | dict(enumerate(("depth", "height", "width")[-axes:], 2))
     with torch.no_grad():
         example = _image(predictor, *_EXAMPLE[axes])
         program = torch.export.export(
-            predictor, (example,), dynamic_shapes=(dict.fromkeys([0, *range(2, 2 + axes)], free),)
+            predictor, (example,), dynamic_shapes=(dict.fromkeys(named_axes, free),)
         )
     torch.export.save(_without_paths(program), program_file)
-    names = {"input_names": ["image"], "output_names": ["output"]}
-    torch.onnx.export(program, f=onnx_file, external_data=False, verbose=False, **names)  # type: ignore[arg-type]
+    torch.onnx.export(
+        program,
+        f=onnx_file,
+        input_names=["image"],
+        output_names=["output"],
+        dynamic_shapes=(named_axes,),
+        external_data=False,
+        verbose=False,
+    )
     session = onnxruntime.InferenceSession(onnx_file, providers=["CPUExecutionProvider"])
 
     def run_onnx(image: Tensor) -> Tensor:

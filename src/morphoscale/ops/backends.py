@@ -36,14 +36,20 @@ def has_kernels(x: Tensor) -> bool:
 
 @cache
 def _for_device(device: torch.device) -> ModuleType:
-    if device.type not in ("cpu", "cuda") or os.environ.get(NO_KERNELS, "") not in ("", "0"):
+    if device.type not in ("cpu", "cuda"):
         return definitions
-    if obstacle := _obstacle_to_numba() if device.type == "cpu" else _obstacle_to_triton(device):
+    if obstacle := _obstacle(device):
         cause = textwrap.shorten(obstacle, 300)
         # Not through logging, which the commands keep off the terminal.
         print(f"morphoscale runs in plain PyTorch, which is slower: {cause}", file=sys.stderr)
         return definitions
     return import_module(f"morphoscale.ops.{device.type}")
+
+
+def _obstacle(device: torch.device) -> str | None:
+    if os.environ.get(NO_KERNELS, "").lower() not in ("", "0", "false", "no", "off"):
+        return f"{NO_KERNELS} is set"
+    return _obstacle_to_numba() if device.type == "cpu" else _obstacle_to_triton(device)
 
 
 def _obstacle_to_numba() -> str | None:

@@ -73,7 +73,7 @@ def _metrics(chosen: str | list[str] | None, study: Study, rows: Sequence[Row]) 
     names = [chosen] if isinstance(chosen, str) else chosen
     for name in names:
         if measured and not any(row.values(name) for row in rows):
-            raise InputError(f"no run measured {name}; choose from {', '.join(measured)}")
+            raise InputError(f"no run measured {name}; the main metrics are {', '.join(measured)}")
     return {name: study.metrics.get(name, name) for name in names}
 
 
