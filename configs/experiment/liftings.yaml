@@ -4,7 +4,7 @@ hydra:
   sweeper:
     params:
       seed: range(5)
-      variant: none,apart,overlapping,wide,two_levels
+      variant: none,apart,overlapping,wide
       lifting: gaussian,dilation
 
 study:
@@ -30,9 +30,5 @@ study:
       lower: {lifting: gaussian}
     - text: With wider liftings, dilation beats Gaussian
       each: {metric: iou/0.25-4, variant: wide}
-      higher: {lifting: dilation}
-      lower: {lifting: gaussian}
-    - text: With filters across two levels, dilation beats Gaussian
-      each: {metric: iou/0.25-4, variant: two_levels}
       higher: {lifting: dilation}
       lower: {lifting: gaussian}
