@@ -196,7 +196,7 @@ class MorphologicalLifting(Lifting):
 
     @property
     def c(self) -> Tensor:
-        return self.log_c.clamp(-40, 40).exp()  # positive and finite in float32
+        return self.log_c.clamp(-40.0, 40.0).exp()  # positive and finite in float32
 
     def radius(self, t: float, contrast: float) -> int:
         return self.passes * math.ceil(math.sqrt(4 * t * self.c.max().item() * contrast))
