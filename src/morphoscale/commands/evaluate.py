@@ -14,6 +14,7 @@ from morphoscale.commands.shell import command, single
 from morphoscale.errors import InputError
 from morphoscale.files import write_text
 from morphoscale.fingerprints import digest
+from morphoscale.report.figure_files import remove_figure
 from morphoscale.runs.allocator import tune_allocator
 from morphoscale.runs.arguments import CommandLine
 from morphoscale.runs.grid import compose_data
@@ -105,23 +106,25 @@ def _show(results: Results) -> None:
 
 
 def _save(results: Results, folder: Path) -> None:
-    """What an earlier evaluation of the same model on the same data measured besides is kept."""
     file, earlier = folder / "evaluation.json", {}
     with suppress(OSError, ValueError):
         earlier = json.loads(file.read_bytes())
-    for name, result in results.items():
-        old = earlier.get(name, {})
-        if all(json.dumps(old.get(key)) == json.dumps(result[key]) for key in ("data", "metrics")):
-            results[name] = old | result
-    write_text(file, json.dumps(results, indent=1) + "\n")
-    if curves := _curves(results):
+    merged = {name: _merged(earlier.get(name, {}), result) for name, result in results.items()}
+    write_text(file, json.dumps(merged, indent=1) + "\n")
+    if curves := _curves(merged):
         from morphoscale.report.scale_curves import write_scale_curves
 
         write_scale_curves(folder, curves)
-    elif _curves(earlier):  # their plots would pass for these results'
-        for suffix in ("csv", "png", "pdf"):
-            (folder / f"scales.{suffix}").unlink(missing_ok=True)
+    elif _curves(earlier):
+        remove_figure(folder / "scales")
+        (folder / "scales.csv").unlink(missing_ok=True)
     print(f"Written to {folder}")
+
+
+def _merged(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """What an earlier evaluation of the same model on the same data measured besides is kept."""
+    is_same = all(json.dumps(old.get(key)) == json.dumps(new[key]) for key in ("data", "metrics"))
+    return old | new if is_same else new
 
 
 def _curves(results: Results) -> Results:

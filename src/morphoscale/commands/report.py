@@ -14,12 +14,12 @@ def main() -> None:
     with command("report") as arguments:
         cells = cells_to_report(arguments)
         report(cells)
-        if not any(cell.run().result() for cell in cells) and _trains(cells[0]):
+        if not any(cell.run().result() for cell in cells) and needs_runs(cells):
             print("No finished run has these settings; give all those that you trained with.")
 
 
-def _trains(cell: Cell) -> bool:
-    return load_study(cell.choices.get("experiment"), cell.line.config_dir).trains
+def needs_runs(cells: Sequence[Cell]) -> bool:
+    return load_study(cells[0].choices.get("experiment"), cells[0].line.config_dir).trains
 
 
 def cells_to_report(arguments: Sequence[str]) -> list[Cell]:

@@ -4,11 +4,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from morphoscale.commands.report import on_present_data, report
+from morphoscale.commands.report import needs_runs, on_present_data, report
 from morphoscale.commands.shell import command
 from morphoscale.commands.train import train
 from morphoscale.errors import MissingDataError
-from morphoscale.report.study import PAPERS, experiments_on, load_study
+from morphoscale.report.study import PAPERS, experiments_on
 from morphoscale.runs.allocator import tune_allocator
 from morphoscale.runs.arguments import CommandLine
 from morphoscale.runs.grid import Cell, compose_grid
@@ -32,7 +32,7 @@ def main() -> None:
 def _reproduce(cells: Sequence[Cell]) -> bool:
     """The report is written even if some runs fail: it shows them as missing."""
     is_whole = True
-    if load_study(cells[0].choices["experiment"], cells[0].line.config_dir).trains:
+    if needs_runs(cells):
         try:
             train(cells)
         except SweepError as error:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from morphoscale.files import write_csv
 from morphoscale.report import style
+from morphoscale.report.figure_files import save_figure
 
 
 def write_scale_curves(folder: Path, curves: dict[str, dict[str, float]]) -> None:
@@ -24,4 +25,4 @@ def write_scale_curves(folder: Path, curves: dict[str, dict[str, float]]) -> Non
         )
     style.scale_axis(axes[0, 0], scales, "Rescaling of the test images", str(rows[0][1]))
     figure.legend(loc="outside lower center", frameon=False, fontsize=8)
-    style.save(figure, folder / "scales")
+    save_figure(figure, folder / "scales")

@@ -1,14 +1,10 @@
 """The look that all figures share."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.figure import Figure
-
-from morphoscale.files import atomic
 
 # Okabe and Ito's colours, with a marker each for print in grey.
 _COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#000000", "#56b4e9", "#999999"]
@@ -60,11 +56,3 @@ def scale_axis(axes: Any, scales: Sequence[float], name: str, metric: str) -> No
     axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.set(xlabel=name, ylabel=metric)
     axes.grid(alpha=0.3)
-
-
-def save(figure: Figure, stem: Path) -> Path:
-    """As PDF and PNG; returns the PNG."""
-    for suffix in (".pdf", ".png"):
-        with atomic(Path(f"{stem}{suffix}")) as partial, rc_context({"pdf.fonttype": 42}):
-            figure.savefig(partial, dpi=150)
-    return Path(f"{stem}.png")

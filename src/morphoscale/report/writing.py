@@ -8,6 +8,7 @@ from morphoscale.errors import InputError
 from morphoscale.files import write_csv, write_text
 from morphoscale.report import tables
 from morphoscale.report.claims import Verdict, judge
+from morphoscale.report.figure_files import remove_figure, save_figure
 from morphoscale.report.notes import notes
 from morphoscale.report.results import Row, gather
 from morphoscale.report.study import PAPERS, Study, load_study
@@ -39,13 +40,10 @@ def write_report(cells: Sequence[Cell]) -> tuple[Path, str]:
     for figure_name, draw in study.figures.items():
         _check_file_name("figure", figure_name)
         if figure := locate(draw)(rows):
-            from morphoscale.report.style import save
-
-            pictures.append(save(figure, folder / figure_name))
+            pictures.append(save_figure(figure, folder / figure_name))
             parts.append(f"![{figure_name}]({figure_name}.png)")
         else:
-            for suffix in (".png", ".pdf"):  # an earlier one would pass for this grid's
-                (folder / f"{figure_name}{suffix}").unlink(missing_ok=True)
+            remove_figure(folder / figure_name)
             parts.append(f"Missing: {figure_name}, until its runs have finished.")
     if study.trains:
         lines = notes(study, rows, cells[0].line.flags)
