@@ -11,6 +11,8 @@ study:
   title: The dilation against the Gaussian, with one change at a time to Table 1
   page: causes
   place: 1
+  figures:
+    liftings: morphoscale.report.each_seed.each_seed
   metrics:
     iou/1: IoU at 1
     iou/0.5-2: IoU on [½, 2]

@@ -18,6 +18,9 @@ study:
   title: The pooled segmenter with one change at a time, on validation scenes
   page: causes
   place: 2
+  figures:
+    pooled_causes: morphoscale.report.each_seed.each_seed
+    level_votes: morphoscale.report.level_votes.level_votes
   metrics:
     iou/1: IoU at 1
     iou/0.25-4: IoU on [¼, 4]

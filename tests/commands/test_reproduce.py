@@ -48,7 +48,7 @@ def test_beyond_the_papers(cli, name):
     assert all(load_study(part).title in page for part in experiments_on(name))
 
 
-@pytest.mark.parametrize("name", ["best_segmenter", "best_classifier"])
+@pytest.mark.parametrize("name", ["best_segmenter", "best_classifier", "pooled_segmenter"])
 def test_the_best_recipes_run_alone_and_with_no_scale_augmentation(cli, name):
     cli("train", f"experiment={name}", "budget=smoke", "data.test_size=1")
     [folder] = run_folders()

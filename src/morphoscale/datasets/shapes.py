@@ -12,7 +12,7 @@ from morphoscale.errors import InputError
 from morphoscale.fingerprints import digest
 
 DISK, STAR = 1, 2
-_RADIUS = {DISK: 12.0, STAR: 15.0}
+RADIUS = {DISK: 12.0, STAR: 15.0}
 _TRIES = 30
 _TRAIN, _VALIDATION, _TEST = range(3)
 _OCTAVES = {"1": 0, "0.5-2": 1, "0.25-4": 2}
@@ -36,7 +36,7 @@ def draw_scene(
         factors = 2.0 ** rng.uniform(-octaves, octaves, count)
     else:
         factors = rng.uniform(2.0**-octaves, 2.0**octaves, count)
-    radii = [_RADIUS[kind] * factor for kind, factor in zip(kinds, factors.tolist())]
+    radii = [RADIUS[kind] * factor for kind, factor in zip(kinds, factors.tolist())]
     labels = np.zeros((size, size), np.uint8)
     placed: list[tuple[list[float], float]] = []
     for radius, kind in sorted(zip(radii, kinds), reverse=True):
@@ -47,13 +47,18 @@ def draw_scene(
                 math.dist(centre, other) >= radius + reach + gap for other, reach in placed
             ):
                 placed.append((centre, radius))
-                pixels = draw.disk(centre, radius) if kind == DISK else _star(centre, radius, rng)
+                pixels = (
+                    draw.disk(centre, radius) if kind == DISK else draw_star(centre, radius, rng)
+                )
                 labels[pixels] = kind
                 break
     return labels
 
 
-def _star(centre: list[float], radius: float, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+def draw_star(
+    centre: list[float], radius: float, rng: np.random.Generator
+) -> tuple[np.ndarray, ...]:
+    """The rows and columns of a five-pointed star, at a random angle."""
     angles = rng.uniform(0, 2 * np.pi) + np.arange(10) * np.pi / 5
     radii = np.tile([radius, radius / 2], 5)
     return draw.polygon(centre[0] + radii * np.sin(angles), centre[1] + radii * np.cos(angles))
