@@ -19,6 +19,7 @@ nav:
   - The papers:
       - method.md
       - reproduction.md
+      - causes.md
       - comparisons.md
       - data.md
   - Running:
