@@ -94,9 +94,10 @@ def test_other_modules_see_the_whole_scale_space():
     torch.testing.assert_close(ScaleSequential(*layers)(x), nn.Sequential(*layers)(x))
 
 
-def test_a_wrong_channel_count_is_named():
+@pytest.mark.parametrize("container", [ScaleSequential, nn.Sequential])
+def test_a_wrong_channel_count_is_named(container):
     with pytest.raises(ValueError, match="expected 16 input channels, got 8"):
-        ScaleSequential(ScaleBatchNorm(16), nn.ReLU())(torch.rand(1, 8, 2, 4, 4))
-    mismatched = ScaleSequential(ScaleCorrelation(1, 8), ScaleCorrelation(16, 3))
+        container(ScaleBatchNorm(16), nn.ReLU())(torch.rand(1, 8, 2, 4, 4))
+    mismatched = container(ScaleCorrelation(1, 8), ScaleCorrelation(16, 3))
     with torch.no_grad(), pytest.raises(ValueError, match="expected 16 input channels, got 8"):
         mismatched(torch.rand(1, 1, 2, 4, 4))

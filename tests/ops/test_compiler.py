@@ -42,6 +42,27 @@ def test_a_change_in_a_neighbouring_file_recompiles(tmp_path, monkeypatch):
     assert [start_with(amount) for amount in (1, 1, 20)] == [(1, 0), (1, 1), (20, 0)]
 
 
+def test_a_process_never_loads_code_that_was_compiled_for_something_else(tmp_path, monkeypatch):
+    """One process is about to store its code when another starts; or it is killed just then."""
+
+    def answer():
+        compiler._digest.cache_clear()
+        result = importlib.import_module("cached").answer()
+        del sys.modules["cached"], sys.modules["helper"]
+        return result
+
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "cached.py").write_text(KERNEL)
+    (tmp_path / "helper.py").write_text(HELPER.format(1))
+    assert answer() == 1
+    (tmp_path / "helper.py").write_text(HELPER.format(20))
+    monkeypatch.setattr("numba.__version__", "an upgrade")
+    with monkeypatch.context() as unsaved:
+        unsaved.setattr("numba.core.caching.IndexDataCacheFile._save_data", lambda *_: None)
+        assert answer() == 20
+    assert answer() == 20
+
+
 def test_float16_converts_exactly_on_x86_without_f16c(monkeypatch):
     nehalem = ("x86_64-unknown-linux-gnu", "nehalem", "+sse4.2,-f16c")
     monkeypatch.setattr("numba.core.codegen.CPUCodegen.magic_tuple", lambda self: nehalem)

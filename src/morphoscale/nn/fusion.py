@@ -124,10 +124,8 @@ def _unfused(
 def _track_statistics(norm: ScaleBatchNorm, levels: list[Tensor]) -> tuple[Tensor, Tensor]:
     from morphoscale.ops.cpu.normalization import moments
 
-    channels = len(norm.weight)
-    if levels[0].shape[1] != channels:
-        raise ValueError(f"expected {channels} input channels, got {levels[0].shape[1]}")
-    count = sum(level.numel() for level in levels) // channels
+    norm.check_channels(levels[0])
+    count = sum(level.numel() for level in levels) // len(norm.weight)
     if count < 2:
         raise ValueError("batch normalisation needs more than one value per channel to train")
     mean, variance = moments(levels)

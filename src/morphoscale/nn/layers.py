@@ -125,12 +125,17 @@ class ScaleBatchNorm(ScaleLayer):
 
     def forward(self, x: Operand) -> Operand:
         space = ScaleSpace.of(x)
+        self.check_channels(space.levels[0])
         if self.training:
             return over_all_pixels(space, self._normalize).like(x)
         return space.map(self._normalize).like(x)
 
     def footprint(self, dilation: int) -> Footprint:
         return Footprint()
+
+    def check_channels(self, level: Tensor) -> None:
+        if level.shape[1] != len(self.weight):
+            raise ValueError(f"expected {len(self.weight)} input channels, got {level.shape[1]}")
 
     def _normalize(self, x: Tensor) -> Tensor:
         statistics = (self.running_mean, self.running_var)

@@ -12,7 +12,7 @@ import llvmlite
 import numba
 from llvmlite.binding import get_host_cpu_features
 from numba import extending
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 """For a function that emits LLVM itself. Callers leave out its first parameter."""
@@ -42,10 +42,29 @@ class _FolderCache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._sources = _digest(Path(inspect.getfile(function)).parent)
+        sources = _digest(Path(inspect.getfile(function)).parent)
+        stamp = (numba.__version__, llvmlite.__version__, sources)
+        self._cache_file = _FileForEachKey(self.cache_path, self._impl.filename_base, stamp)
 
-    def _index_key(self, signature: object, codegen: object) -> tuple[object, ...]:
-        return *super()._index_key(signature, codegen), self._sources
+
+class _FileForEachKey(IndexDataCacheFile):
+    """Names a file by all that its code follows from, and keeps no index.
+
+    numba numbers its files and lists one before writing it. Of processes that start together,
+    one could thus load code for other types or an earlier version.
+    """
+
+    def save(self, key: object, data: object) -> None:
+        self._save_data(self._name_of(key), data)
+
+    def load(self, key: object) -> object:
+        with suppress(OSError):
+            return self._load_data(self._name_of(key))
+        return None
+
+    def _name_of(self, key: object) -> str:
+        digest = hashlib.sha256(repr((key, self._source_stamp)).encode()).digest()
+        return str(self._data_name(int.from_bytes(digest[:8])))
 
 
 @cache
