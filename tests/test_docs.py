@@ -144,7 +144,7 @@ def publish(monkeypatch, *arguments):
     """What it complains of."""
     monkeypatch.setattr(sys, "argv", ["publish.py", *map(str, arguments)])
     try:
-        runpy.run_path(ROOT / "scripts/publish.py", run_name="__main__")
+        runpy.run_path(str(ROOT / "scripts/publish.py"), run_name="__main__")
     except SystemExit as stop:
         return stop.code
     return ""
