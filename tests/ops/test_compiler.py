@@ -28,8 +28,13 @@ def amount():
 """
 
 
-def test_a_change_in_a_neighbouring_file_recompiles(tmp_path, monkeypatch):
-    def start_with(amount):
+@pytest.fixture
+def start_with(tmp_path, monkeypatch):
+    """As a new process would: a kernel's answer for a helper's amount, and the cache's hits."""
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "cached.py").write_text(KERNEL)
+
+    def start(amount):
         (tmp_path / "helper.py").write_text(HELPER.format(amount))
         compiler._digest.cache_clear()
         answer = importlib.import_module("cached").answer
@@ -37,30 +42,21 @@ def test_a_change_in_a_neighbouring_file_recompiles(tmp_path, monkeypatch):
         del sys.modules["cached"], sys.modules["helper"]
         return result
 
-    monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "cached.py").write_text(KERNEL)
+    return start
+
+
+def test_a_change_in_a_neighbouring_file_recompiles(start_with):
     assert [start_with(amount) for amount in (1, 1, 20)] == [(1, 0), (1, 1), (20, 0)]
 
 
-def test_a_process_never_loads_code_that_was_compiled_for_something_else(tmp_path, monkeypatch):
+def test_a_process_never_loads_code_that_was_compiled_for_something_else(start_with, monkeypatch):
     """One process is about to store its code when another starts; or it is killed just then."""
-
-    def answer():
-        compiler._digest.cache_clear()
-        result = importlib.import_module("cached").answer()
-        del sys.modules["cached"], sys.modules["helper"]
-        return result
-
-    monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "cached.py").write_text(KERNEL)
-    (tmp_path / "helper.py").write_text(HELPER.format(1))
-    assert answer() == 1
-    (tmp_path / "helper.py").write_text(HELPER.format(20))
+    assert start_with(1) == (1, 0)
     monkeypatch.setattr("numba.__version__", "an upgrade")
     with monkeypatch.context() as unsaved:
         unsaved.setattr("numba.core.caching.IndexDataCacheFile._save_data", lambda *_: None)
-        assert answer() == 20
-    assert answer() == 20
+        assert start_with(20) == (20, 0)
+    assert start_with(20) == (20, 0)
 
 
 def test_float16_converts_exactly_on_x86_without_f16c(monkeypatch):
