@@ -7,6 +7,8 @@ recipe:
   crop: null
   flip: false
   turn: false # by random quarter turns
+  tilt: 0 # for classes: turned by up to this many degrees
+  shift: 0 # for classes: moved by up to this many pixels
   scale_jitter: 0
   jitter_power: 1 # above 1, most samples are rescaled little
   object_radius: null # crops are magnified so that objects have this radius

@@ -52,6 +52,11 @@ def test_one_pixel_is_too_little_to_normalise(cli, overrides, setting):
     assert not Path("outputs").exists()
 
 
+@pytest.mark.parametrize("setting", ["recipe.tilt=10", "recipe.shift=2"])
+def test_masks_are_not_tilted(cli, setting):
+    assert "are for classes of images" in cli("train", *SMOKE, setting, fails=True).err
+
+
 def test_tiny_images_among_larger_ones(cli):
     root = write_classes(Path("cells"), ("a", "b"))
     for index in range(5):

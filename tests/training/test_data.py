@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.ndimage import center_of_mass
 
 from morphoscale.datasets import IGNORED, Samples, Shapes
 from morphoscale.models.exposure import Exposure
@@ -40,6 +41,30 @@ def test_central_crops_vary_by_batch_and_never_rescale():
     assert sides[::2] == sides[1::2] and min(sides) >= 16 and 40 <= max(sides) <= 48
     margin = (64 - sides[0]) // 2
     np.testing.assert_array_equal(stream[0][0], image[:, margin:-margin, margin:-margin])
+
+
+def dot_positions(**augmentation):
+    """Where a dot 20 pixels right of the centre lands, as complex numbers from the centre."""
+    image = np.zeros((1, 65, 65), np.float32)
+    image[0, 31:34, 51:54] = 1
+    samples = Samples(lambda _: (image, np.array(0)), [0])
+    stream = stream_of(samples, Recipe(None, 1, 1, **augmentation), 0)
+    rows, columns = np.array([center_of_mass(stream[i][0][0]) for i in range(100)]).T - 32
+    return columns + 1j * rows
+
+
+def test_tilt_turns_about_the_centre():
+    dots = dot_positions(tilt=30)
+    np.testing.assert_allclose(abs(dots), 20, atol=0.1)
+    degrees = np.angle(dots, deg=True)
+    assert -30.2 < degrees.min() < -25 and 25 < degrees.max() < 30.2
+
+
+def test_shift_moves_by_parts_of_pixels():
+    moves = dot_positions(shift=3) - 20
+    for axis in (moves.real, moves.imag):
+        assert -3 < axis.min() < -2.5 and 2.5 < axis.max() < 3
+        assert abs(axis - axis.round()).max() > 0.4
 
 
 def test_jitter_spans_its_octaves():

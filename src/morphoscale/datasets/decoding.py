@@ -91,7 +91,7 @@ def _reading(path: Path) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except (InputError, MemoryError):
+    except (InputError, MemoryError, ImportError):
         raise
     except Image.DecompressionBombError as error:
         raise _too_large(path) from error

@@ -1,5 +1,6 @@
 """Cropping, padding and rescaling samples, with any number of spatial axes."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,6 +34,21 @@ def _pad_as_unknown(target: np.ndarray, margins: list[tuple[int, int]]) -> np.nd
 
 def centred(sample: Sample, *size: int) -> Sample:
     return window(sample, [(n - wanted) // 2 for n, wanted in zip(sample[0].shape[1:], size)], size)
+
+
+def tilted_window(
+    image: np.ndarray, corner: np.ndarray, size: Sequence[int], degrees: float
+) -> np.ndarray:
+    """A `window` of (C,H,W) at any position, turned about its own centre, and interpolated."""
+    from scipy.ndimage import affine_transform
+
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    turn, middle = np.array([[cos, sin], [-sin, cos]]), (np.array(size) - 1) / 2
+    offset = corner + middle - turn @ middle
+    result = np.empty((len(image), *size), np.float32)
+    for plane, output in zip(np.asarray(image, np.float32), result):
+        affine_transform(plane, turn, offset, output=output, order=1, mode="nearest")
+    return result
 
 
 def resize(sample: Sample, *size: int) -> Sample:

@@ -38,6 +38,8 @@ ADDED_SETTINGS: dict[str, dict[str, Any]] = {
         "blur": 0.0,
         "backbone_rate": 0.1,
         "jitter_power": 1.0,
+        "tilt": 0.0,
+        "shift": 0.0,
     },
 }
 """Each new argument, with the value that behaves as before. That value is left out of the id."""

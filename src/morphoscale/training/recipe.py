@@ -52,6 +52,10 @@ class Recipe:
     """The learning rate of pretrained weights, as a share of the optimiser's."""
     jitter_power: float = 1.0
     """Above 1, most samples are rescaled little: u over its range is raised to this power."""
+    tilt: float = 0.0
+    """Each image of a class is turned by an angle uniform within this many degrees of 0."""
+    shift: float = 0.0
+    """And moved by up to this many pixels along each axis, not only by whole ones."""
 
     def __post_init__(self) -> None:
         length = "epochs" if self.steps is None and self.epochs is not None else "steps"
@@ -83,6 +87,9 @@ class Recipe:
                 raise InputError(f"recipe.{name} must be a share from 0 to 1, not {value!r}")
         if not (isinstance(self.jitter_power, int | float) and self.jitter_power >= 1):
             raise InputError(f"recipe.jitter_power must be at least 1, not {self.jitter_power!r}")
+        for name, unit, most in (("tilt", "degrees", 180), ("shift", "pixels", 1000)):
+            if not (isinstance(value := getattr(self, name), int | float) and 0 <= value <= most):
+                raise InputError(f"recipe.{name} must be 0 to {most} {unit}, not {value!r}")
         radius = self.object_radius
         if radius is not None and not (isinstance(radius, int | float) and radius >= 1):
             raise InputError(f"recipe.object_radius must be at least 1 pixel, not {radius!r}")

@@ -77,11 +77,16 @@ class Stream(Dataset[Sample]):
         """What becomes `size` after a random rescaling."""
         factor = self.recipe.jitter(rng)
         read = [max(round(n / factor), 1) for n in size]
-        if not self.recipe.crop:
-            return transforms.centred(sample, *read)
         room = [n - r for n, r in zip(sample[0].shape[1:], read)]
-        corner = [int(rng.integers(min(n, 0), max(n, 0) + 1)) for n in room]
-        return transforms.window(sample, corner, read)
+        if self.recipe.crop:
+            corner = [int(rng.integers(min(n, 0), max(n, 0) + 1)) for n in room]
+        else:
+            corner = [n // 2 for n in room]
+        if not (self.recipe.tilt or self.recipe.shift):
+            return transforms.window(sample, corner, read)
+        degrees = self.recipe.tilt * rng.uniform(-1, 1)
+        moved = corner + self.recipe.shift * rng.uniform(-1, 1, 2)
+        return transforms.tilted_window(sample[0], moved, read, degrees), sample[1]
 
     def _window(self, index: int, whole: np.ndarray) -> Window:
         assert self.exposure is not None

@@ -24,6 +24,9 @@ _CROP_UNIT = 8
 def check_framing(recipe: Recipe, description: Description) -> None:
     if recipe.object_radius and description.task == "classification":
         raise InputError("recipe.object_radius needs masks to measure; set it to null")
+    has_classes_of_images = description.task == "classification" and description.spatial_dims == 2
+    if (recipe.tilt or recipe.shift) and not has_classes_of_images:
+        raise InputError("recipe.tilt and recipe.shift are for classes of images; set them to 0")
     if (recipe.object_radius or description.task == "instances") and not recipe.crop:
         raise InputError("objects are trained on in crops; set recipe.crop, such as 128")
 
