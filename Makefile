@@ -11,12 +11,13 @@ OVERRIDES = budget=$(BUDGET) logger=$(LOGGER) launcher=$(LAUNCHER) $(if $(SEEDS)
 EXPERIMENTS := $(sort beyond causes objects photos $(basename $(notdir $(wildcard configs/experiment/*.yaml))))
 REPRODUCTIONS := $(addprefix reproduce-,$(EXPERIMENTS))
 
-.PHONY: help install train test pytest test-versions test-oldest test-newest lint benchmark gpu-check docs site reproduce
+.PHONY: help install train test pytest test-slow test-versions test-oldest test-newest lint benchmark gpu-check docs site reproduce
 
 help:
 	@echo 'make install      create .venv'
 	@echo 'make train        train and test one network, such as ARGS="lifting=gaussian"'
 	@echo 'make test         ruff, mypy, the import rules, the manual and the tests'
+	@echo 'make test-slow    the few long tests that make test leaves out'
 	@echo 'make test-versions  the tests on the oldest and on the newest dependencies'
 	@echo 'make benchmark    time everything beside its peer'
 	@echo 'make gpu-check    compare with the CPU, train each task and time, on a GPU'
@@ -51,7 +52,10 @@ test: install
 # The kernels are compiled first, or each worker would do it.
 pytest: install
 	$(BIN)/python -m morphoscale.ops.verification
-	$(BIN)/pytest -q --numprocesses=2 --dist=worksteal
+	$(BIN)/pytest -q --numprocesses=2 --dist=worksteal -m "not slow"
+
+test-slow: install
+	$(BIN)/pytest -q --numprocesses=2 --dist=worksteal -m slow
 
 # uv can resolve to the lowest versions, which pip cannot. It fetches a Python that is missing.
 OLDEST_PYTHON ?= 3.11

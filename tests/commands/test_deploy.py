@@ -165,6 +165,7 @@ def test_loading_runs_no_code_that_the_file_names(cli, change):
     assert not Path("ran").exists()
 
 
+@pytest.mark.slow
 def test_exported_models_run_without_morphoscale(cli):
     """And normalise by themselves, whatever the gain, the hot pixels and the gaps."""
     cli("train", *QUICK, f"data.root={write_cells(Path('cells'))}")

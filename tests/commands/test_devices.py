@@ -199,6 +199,7 @@ def loopback():
         return {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1])}
 
 
+@pytest.mark.slow
 def test_a_finished_run_under_torchrun(cli):
     cli("train", *ON_CPU)
     flags = ["--nproc-per-node=2", "--master-addr=127.0.0.1"]

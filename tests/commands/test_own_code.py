@@ -107,6 +107,7 @@ def test_the_manuals_page_with_the_wheel_outside_the_checkout(tmp_path, monkeypa
     subprocess.run([sys.executable, "-c", code], env=environment, check=True)
 
 
+@pytest.mark.slow
 def test_launchers_agree(own, cli):
     outcomes = []
     for launcher in ("basic", "joblib", "submitit_local"):

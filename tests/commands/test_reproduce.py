@@ -40,6 +40,7 @@ def test_every_experiment_on_one_page(cli):
     assert "2 steps for 100 epochs" in page and "model.width 16 for 64" in page
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["beyond", "causes"])
 def test_beyond_the_papers(cli, name):
     cli("reproduce", f"experiment={name}", "budget=smoke", "recipe.steps=2", "seed=0")

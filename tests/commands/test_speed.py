@@ -70,6 +70,7 @@ def test_an_image_that_ran_out_of_memory_is_let_go(cli, monkeypatch):
     assert said.err.count("needs more memory") == 4 and alive == [0] * 4
 
 
+@pytest.mark.slow
 def test_the_gpu_check_can_be_rehearsed(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "scripts")
     monkeypatch.setattr(sys, "argv", ["", "--rehearse", "--output", str(tmp_path / "check.md")])

@@ -139,6 +139,7 @@ def test_options_compose(cli, small_scenes, overrides):
     assert len(run_folders()) == len(compose_grid(overrides.split()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "data", ["shapes", "mnist_large_scale", "nyuv2_half", "nyuv2", "sunrgbd", "stanford2d3ds"]
 )

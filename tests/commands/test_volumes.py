@@ -128,6 +128,7 @@ def test_thick_slices_get_the_likelier_class_and_not_the_background(run):
     assert dice(labels, shares.argmax(0)) > 0.98 and labels.any()
 
 
+@pytest.mark.slow
 def test_an_exported_model_takes_volumes(run, cli):
     cli("export", f"run={run}", "output=exported")
     assert json.loads(Path("exported/model.json").read_text())["voxel_size"] == [1, 1, 1]
